@@ -1,0 +1,1 @@
+"""Files, microphones, resampling and utterance boundaries."""

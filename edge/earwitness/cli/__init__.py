@@ -1,0 +1,1 @@
+"""The `earwitness` program: one module a command."""

@@ -1,0 +1,1 @@
+"""Denoising, views, evidence and detectors."""

@@ -1,0 +1,1 @@
+"""The listening loop, the Wyoming service, outputs and configuration."""

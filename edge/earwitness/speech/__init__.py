@@ -1,0 +1,1 @@
+"""Filter banks, the recogniser, CTC scoring, claims and command grammars."""

@@ -1,0 +1,22 @@
+"""What the guard says of one utterance."""
+
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+Reason = Literal["accepted", "adversarial", "no-speech", "no-command", "unreadable-claim"]
+
+# Where a claim comes from: our own transcript, the user's grammar, or another recogniser.
+ClaimKind = Literal["transcript", "command", "external"]
+
+
+@dataclass(frozen=True)
+class Verdict:
+    """The answer to "does this audio really say this claim?"."""
+
+    accepted: bool
+    reason: Reason
+    transcript: str  # the claim that was judged
+    score: float  # 0 to 1; higher means more likely an attack; 0 where there was no claim to judge
+    evidence: dict[str, float]  # always has "wer" and "adr"
+    intent: str | None = None  # with a grammar
+    slots: dict[str, Any] = field(default_factory=dict)  # with a grammar

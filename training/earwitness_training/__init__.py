@@ -1,0 +1,1 @@
+"""Builds and evaluates Earwitness bundles on a training host."""

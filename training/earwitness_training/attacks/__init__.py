@@ -1,0 +1,1 @@
+"""Attacks on our own recogniser and gate, for training and testing the detectors."""

@@ -1,0 +1,101 @@
+"""Writing a bundle, so that a failed or killed run leaves the one before it whole."""
+
+import dataclasses
+import hashlib
+import json
+import os
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from earwitness.bundle import MANIFEST, Bundle, Manifest, content_hash
+from earwitness.detection.detectors import DetectorSpec
+
+
+@dataclass(frozen=True)
+class FittedDetector:
+    """A detector on its way into a bundle."""
+
+    spec: DetectorSpec  # its `network` is filled in when the bundle is written
+    network: bytes | None = None
+
+
+@dataclass(frozen=True)
+class Contents:
+    """Everything that a bundle holds."""
+
+    recogniser: bytes
+    delay_steps: int
+    detectors: Mapping[str, FittedDetector] = field(default_factory=dict)
+    rehearsal: bool = False
+    training_data: Mapping[str, Any] = field(default_factory=dict)
+    figures: Mapping[str, Any] = field(default_factory=dict)
+
+
+def read_bundle(folder: Path) -> Contents:
+    """A bundle's contents, to change with `dataclasses.replace` and write again."""
+    manifest = Bundle(folder).manifest
+    detectors = {
+        name: FittedDetector(spec, (folder / spec.network).read_bytes() if spec.network else None)
+        for name, spec in manifest.detectors.items()
+    }
+    return Contents(
+        (folder / manifest.recogniser).read_bytes(),
+        manifest.delay_steps,
+        detectors,
+        manifest.rehearsal,
+        manifest.training_data,
+        manifest.figures,
+    )
+
+
+def write_whole(path: Path, content: bytes) -> None:
+    """Make `path` hold its old content or all of the new, even after a kill or a power cut."""
+    partial = path.with_name(f".{path.name}.partial")
+    with partial.open("wb") as file:
+        file.write(content)
+        file.flush()
+        os.fsync(file.fileno())
+    partial.replace(path)
+
+
+def write_bundle(folder: Path, contents: Contents) -> Bundle:
+    """Create or replace a bundle.
+
+    Files are named after their content, so new ones never overwrite those in use, and replacing the
+    manifest switches from the old bundle to the new in one step.
+    """
+    folder.mkdir(parents=True, exist_ok=True)
+    files: dict[str, str] = {}
+
+    def store(stem: str, content: bytes) -> str:
+        digest = hashlib.sha256(content).hexdigest()
+        name = f"{stem}-{digest[:8]}.tflite"
+        write_whole(folder / name, content)
+        files[name] = digest
+        return name
+
+    recogniser = store("recogniser", contents.recogniser)
+    specs = {
+        name: dataclasses.replace(
+            fitted.spec, network=store(name, fitted.network) if fitted.network else None
+        )
+        for name, fitted in contents.detectors.items()
+    }
+    manifest = Manifest(
+        files=files,
+        recogniser=recogniser,
+        delay_steps=contents.delay_steps,
+        detectors=specs,
+        fitted_to=files[recogniser],
+        rehearsal=contents.rehearsal,
+        training_data=dict(contents.training_data),
+        figures=dict(contents.figures),
+    )
+    fields = json.loads(json.dumps(dataclasses.asdict(manifest), allow_nan=False))
+    write_whole(folder / MANIFEST, json.dumps(fields | {"checksum": content_hash(fields)}, indent=1).encode())
+    for stale in folder.glob("*-" + "[0-9a-f]" * 8 + ".tflite"):
+        if stale.name not in files:
+            stale.unlink()
+    return Bundle(folder)

@@ -1,0 +1,1 @@
+"""The recogniser in Keras: model, training and export."""

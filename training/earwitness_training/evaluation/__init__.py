@@ -1,0 +1,1 @@
+"""Figures, baselines and reports, measured on exported bundles."""
