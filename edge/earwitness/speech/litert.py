@@ -34,15 +34,20 @@ def native_log_muted() -> Iterator[None]:
 
 @functools.cache
 def _environment() -> Environment:
-    """The process's one LiteRT environment, kept from logging its own end."""
+    """The process's one LiteRT environment. It is never destroyed, as its destructor logs too."""
     environment = Environment.create()
-    ctypes.pythonapi.Py_IncRef(ctypes.py_object(environment.capsule))  # never destroyed
-    # The first tensor buffer makes a second, static one. Exit handlers run newest first and after Python
-    # has finished, so closing stderr in one of them silences that destructor and nothing of ours.
-    TensorBuffer.create_from_host_memory(np.zeros(1, np.float32))
+    ctypes.pythonapi.Py_IncRef(ctypes.py_object(environment.capsule))
+    return environment
+
+
+@functools.cache
+def _mute_exit() -> None:
+    """Silence the destructor of a static environment that LiteRT makes when a buffer is first used.
+
+    Exit handlers run newest first and after Python has finished, so nothing of ours is lost.
+    """
     libc = ctypes.CDLL(None)
     libc["__cxa_atexit"](libc.close, ctypes.c_void_p(_STDERR), None)
-    return environment
 
 
 class Network:
@@ -57,11 +62,12 @@ class Network:
                 self._model = CompiledModel.from_file(str(path), environment=_environment(), options=options)
                 self._inputs = self._model.create_input_buffers(0)
                 self._outputs = self._model.create_output_buffers(0)
+                signature = self._model.get_signature_by_index(0)
+                self.input_shapes = self._shapes(signature["inputs"], self._inputs)
+                self.output_shapes = self._shapes(signature["outputs"], self._outputs)
+                _mute_exit()
         except RuntimeError as error:
             raise BundleError(f"{path}: LiteRT can't load it: {' '.join(str(error).split())}") from error
-        signature = self._model.get_signature_by_index(0)
-        self.input_shapes = self._shapes(signature["inputs"], self._inputs)
-        self.output_shapes = self._shapes(signature["outputs"], self._outputs)
         self._running = threading.Lock()
 
     @staticmethod
