@@ -1,0 +1,105 @@
+"""The `earwitness` command. Only the module of the chosen subcommand is imported."""
+
+import argparse
+import importlib
+import io
+import os
+import signal
+import sys
+from collections.abc import Sequence
+from typing import NoReturn
+
+from earwitness.errors import EarwitnessError
+
+COMMANDS = {
+    "check": "judge audio files or folders",
+    "listen": "guard a microphone, and pass on only genuine commands",
+    "serve": "be a Wyoming speech-to-text service, or guard another",
+    "bench": "measure speed and memory on this board",
+    "explain": "draw why a clip got its verdict",
+    "denoise": "write a clip after spectral subtraction",
+    "calibrate": "propose a threshold from your own recordings",
+    "doctor": "check microphones, model, configuration and speed",
+}
+
+EXIT_ERROR = 2
+_KILLED_BY = 128  # plus the signal's number, as shells report it
+
+
+def printable(text: str) -> str:
+    """Text that stays on one line and can't steer a terminal, whatever a file's name holds."""
+    return "".join(c if c.isprintable() else c.encode("unicode_escape").decode() for c in text)
+
+
+def report_error(message: object) -> None:
+    """Name a problem on one line of standard error."""
+    print(f"earwitness: {printable(str(message))}", file=sys.stderr, flush=True)
+
+
+class _Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        report_error(f"{message}; see `{self.prog} --help`")
+        self.exit(EXIT_ERROR)
+
+
+class _Version(argparse.Action):
+    def __call__(self, parser: argparse.ArgumentParser, *_: object, **__: object) -> NoReturn:
+        from importlib.metadata import version
+
+        print("earwitness", version("earwitness"))
+        parser.exit()
+
+
+def _overview() -> argparse.ArgumentParser:
+    parser = _Parser(
+        prog="earwitness", description="Keep audio adversarial examples away from voice commands."
+    )
+    parser.add_argument("--version", action=_Version, nargs=0, help="show the version and exit")
+    commands = parser.add_subparsers(dest="command", metavar="COMMAND", required=True)
+    for name, summary in COMMANDS.items():
+        commands.add_parser(name, help=summary)
+    return parser
+
+
+def _run(argv: Sequence[str]) -> int:
+    name = _overview().parse_args(argv[:1]).command
+    module = importlib.import_module(f"earwitness.cli.{name}")
+    parser = _Parser(prog=f"earwitness {name}", description=module.__doc__)
+    module.add_arguments(parser)
+    # Options may stand between file names, but argparse's intermixed mode forgets a "--".
+    parse = parser.parse_args if "--" in argv else parser.parse_intermixed_args
+    status: int = module.run(parse(argv[1:]))
+    sys.stdout.flush()
+    return status
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    """Run a command line and return its exit status."""
+    # BLAS reads these once, as NumPy loads. Our products are small, so more threads would only spin.
+    os.environ.update(OPENBLAS_NUM_THREADS="1", OMP_NUM_THREADS="1", MKL_NUM_THREADS="1")
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
+    try:
+        return _run(sys.argv[1:] if argv is None else argv)
+    except KeyboardInterrupt:
+        return _KILLED_BY + signal.SIGINT
+    except BrokenPipeError:
+        _drop_unwritten_output()
+        return _KILLED_BY + signal.SIGPIPE
+    except EarwitnessError as error:
+        report_error(error)
+    except OSError as error:
+        report_error(f"{error.filename}: {error.strerror}" if error.filename else error.strerror or error)
+        _drop_unwritten_output()
+    except Exception:
+        # A bug keeps its traceback, but not Python's status of 1, which would read as a verdict.
+        sys.excepthook(*sys.exc_info())
+    return EXIT_ERROR
+
+
+def _drop_unwritten_output() -> None:
+    """Keep Python from failing a second time, at exit, on a closed pipe or a full disk."""
+    try:
+        sys.stdout.flush()
+    except OSError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())

@@ -1,0 +1,59 @@
+"""Small test data, and the command line as a user runs it."""
+
+import csv
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import soundfile
+
+ROOT = Path(__file__).parent.parent
+EXAMPLES = ROOT / "examples"
+HOME_GRAMMAR = ROOT / "firmware_configs" / "commands" / "home.yaml"
+RATE = 16_000
+EARWITNESS = [sys.executable, "-m", "earwitness"]
+
+
+def examples(kind):
+    """(path, text) for each example of a kind: "genuine", or "attack" with its target as the text."""
+    with (EXAMPLES / "index.csv").open(newline="") as index:
+        rows = list(csv.DictReader(index))
+    return [(EXAMPLES / row["wav_filename"], row["text"]) for row in rows if row["kind"] == kind]
+
+
+def samples_of(path, dtype="float32"):
+    """A file's samples, read without the code under test."""
+    return soundfile.read(path, dtype=dtype)[0]
+
+
+def silence(seconds, rate=RATE):
+    return np.zeros(round(seconds * rate), np.float32)
+
+
+def noise(seconds, level_db=-30, seed=0, rate=RATE):
+    """White noise whose RMS is `level_db` relative to full scale."""
+    draws = np.random.default_rng(seed).standard_normal(round(seconds * rate), np.float32)
+    return draws * np.float32(10 ** (level_db / 20))
+
+
+def tone(seconds, hz=440, amplitude=0.3, rate=RATE):
+    return (amplitude * np.sin(2 * np.pi * hz * np.arange(round(seconds * rate)) / rate)).astype(np.float32)
+
+
+def to_int16(samples):
+    return np.clip(np.round(samples * 32768), -32768, 32767).astype(np.int16)
+
+
+def write_audio(path, samples, rate=RATE, **options):
+    """Save [samples] or [samples, channels] in the format that the suffix names, and return the path."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    soundfile.write(path, samples, rate, **options)
+    return path
+
+
+def run_earwitness(*arguments, stdin=b"", **options):
+    """Run the command in a process of its own. `stdin` is bytes; `stdout` and `stderr` come back as text."""
+    command = [*EARWITNESS, *map(str, arguments)]
+    done = subprocess.run(command, input=stdin, capture_output=True, timeout=120, **options)
+    return subprocess.CompletedProcess(command, done.returncode, done.stdout.decode(), done.stderr.decode())
