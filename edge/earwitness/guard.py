@@ -5,20 +5,26 @@ import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import numpy as np
 from numpy.typing import ArrayLike
 from threadpoolctl import ThreadpoolController
 
-from earwitness.audio.samples import RATE, require_within_limit, to_16_bit_units
+from earwitness.audio.files import read_audio
+from earwitness.audio.resample import resample
+from earwitness.audio.samples import FULL_SCALE, RATE, require_within_limit, to_16_bit_units
 from earwitness.bundle import SHIPPED, Bundle
-from earwitness.detection import evidence as measure
+from earwitness.detection.gate import Gate
 from earwitness.detection.hearing import Hearing
-from earwitness.detection.views import draw_secret
 from earwitness.errors import EarwitnessError
 from earwitness.speech import ctc
 from earwitness.speech.transcriber import Transcriber
-from earwitness.verdict import ClaimKind, Verdict
+from earwitness.verdict import ClaimKind, Reason, Verdict
+
+if TYPE_CHECKING:
+    from earwitness.speech.grammar import Command, Grammar
+    from earwitness.speech.mozilla import MozillaRecogniser
 
 StrPath = str | os.PathLike[str]
 
@@ -36,8 +42,9 @@ def _on_one_thread() -> Iterator[None]:
 class Guard:
     """Judges whether audio really says a claim. One guard serves any number of utterances and threads.
 
-    `model` is a bundle folder, `detector` one of its detectors, and `commands` a grammar file. `seed` fixes
-    the secret views, for tests only. `threshold` replaces the bundle's, as `earwitness calibrate` proposes.
+    `model` is a bundle folder, or a Mozilla DeepSpeech file whose transcripts the shipped bundle judges.
+    `commands` is a grammar file, and `wake` a phrase that must come before each of its commands.
+    `threshold` replaces the detector's own. `seed` fixes the secret views, and is for tests only.
     """
 
     def __init__(
@@ -46,22 +53,36 @@ class Guard:
         model: StrPath | Bundle | None = None,
         detector: str = "default",
         commands: StrPath | None = None,
-        seed: int | None = None,
+        wake: str | None = None,
         threshold: float | None = None,
+        seed: int | None = None,
     ) -> None:
-        if threshold is not None and not 0 <= threshold < 1:
-            raise EarwitnessError(f"threshold must be at least 0 and less than 1, not {threshold}")
-        self.bundle = model if isinstance(model, Bundle) else Bundle(Path(model or SHIPPED))
-        self.recogniser = self.bundle.recogniser
-        self.detector = self.bundle.detector(detector)
+        if wake is not None and commands is None:
+            raise EarwitnessError("a wake phrase needs a grammar: give commands as well")
+        if seed is not None and seed < 0:
+            raise EarwitnessError(f"seed must not be negative, and is {seed}")
         self.seed = seed
-        self._threshold = threshold
+        # Grammars and Mozilla's format are imported on demand, to keep start-up short without them.
+        self.mozilla: MozillaRecogniser | None = None
+        if not isinstance(model, Bundle):
+            if model is not None and Path(model).is_file():
+                from earwitness.speech import mozilla
+
+                self.mozilla, model = mozilla.MozillaRecogniser(Path(model)), None
+            model = Bundle(SHIPPED if model is None else Path(model))
+        self.bundle = model
+        self.grammar: Grammar | None = None
+        if commands is not None:
+            from earwitness.speech import grammar
+
+            self.grammar = grammar.load_grammar(Path(commands), wake)
+        self.recogniser = model.recogniser
+        self.detector = model.detector(detector)
+        self.gate = Gate(self.detector, lambda: self.bundle.detector("support"), threshold)
 
     def threshold(self, kind: ClaimKind, strict: bool = False) -> float:
         """The score above which that kind of claim is an attack."""
-        calibration = self.detector.spec.calibrations[kind]
-        usual = calibration.threshold if self._threshold is None else self._threshold
-        return min(usual, calibration.strict_threshold) if strict else usual
+        return self.gate.threshold(kind, strict)
 
     def begin(self) -> "Utterance":
         """Start an utterance, to feed as its audio arrives."""
@@ -69,8 +90,15 @@ class Guard:
 
     def check(self, audio: StrPath | ArrayLike, claim: str | None = None, *, rate: int = RATE) -> Verdict:
         """Judge a whole clip as one utterance: a file, or a mono array (int16, or float within ±1)."""
+        if isinstance(audio, str | os.PathLike):
+            audio = read_audio(Path(audio))
+        elif rate != RATE:
+            samples = to_16_bit_units(audio) / FULL_SCALE
+            if rate > 0:
+                require_within_limit(len(samples) / rate)
+            audio = resample(samples, rate)
         utterance = self.begin()
-        utterance.feed(audio)  # type: ignore[arg-type]
+        utterance.feed(audio)
         return utterance.finish(claim)
 
 
@@ -80,6 +108,8 @@ class Utterance:
     def __init__(self, guard: Guard) -> None:
         self._guard = guard
         self._transcriber = Transcriber(guard.recogniser)
+        self._claimant = guard.mozilla.start() if guard.mozilla else None
+        self._decoder = guard.grammar.start() if guard.grammar and not self._claimant else None
         self._hearing: Hearing | None = None
 
     @property
@@ -93,21 +123,24 @@ class Utterance:
         require_within_limit((self._transcriber.samples + len(block)) / RATE)
         self._hearing = None
         with _on_one_thread():
-            self._transcriber.feed(block)
+            settled = self._transcriber.feed(block)
+            if self._decoder and len(settled):
+                self._decoder.push(settled)
+            if self._claimant:
+                self._claimant.feed(block)
 
     def hearing(self) -> Hearing:
         """The audio so far through each view, with secret draws that last until more is fed."""
         if self._hearing is None:
             with _on_one_thread():
                 raw = self._transcriber.flushed()
-            secret = draw_secret(np.random.default_rng(self._guard.seed), len(raw.energy))
-            self._hearing = Hearing(self._guard.recogniser, raw, secret)
+            self._hearing = Hearing(self._guard.recogniser, raw, np.random.default_rng(self._guard.seed))
         return self._hearing
 
     def prepare(self) -> None:
         """Run the views now, while waiting for another recogniser's claim, so that `finish` is quick."""
         with _on_one_thread():
-            self.hearing().log_probs("denoised")
+            self._guard.gate.prepare(self.hearing())
 
     def finish(self, claim: str | None = None, *, strict: bool = False) -> Verdict:
         """Judge the audio so far. More can be fed afterwards, so a pause in speech can be judged early.
@@ -115,11 +148,46 @@ class Utterance:
         `strict` uses the lower threshold that holds for a while after a blocked attack.
         """
         with _on_one_thread():
-            hearing = self.hearing()
-            text = ctc.greedy(hearing.raw.log_probs) if claim is None else claim
-            if not text:
-                return Verdict(False, "no-speech", "", 0.0, {"wer": 0.0, "adr": measure.degree(hearing)})
-            evidence = measure.paper_evidence(hearing, text)
-            score = self._guard.detector.score(evidence)
-        accepted = score <= self._guard.threshold("transcript", strict)
-        return Verdict(accepted, "accepted" if accepted else "adversarial", text, score, evidence)
+            if claim is None and self._claimant:
+                claim = self._claimant.transcript()
+            return self._judge_own(strict) if claim is None else self._judge_external(claim, strict)
+
+    def _judge_own(self, strict: bool) -> Verdict:
+        raw = self.hearing().raw
+        transcript = ctc.greedy(raw.log_probs)
+        if not transcript:
+            return self._refuse("no-speech", "")
+        if self._decoder is None:
+            return self._judge(transcript, transcript, "transcript", None, strict)
+        if (command := self._decoder.best(raw)) is None:
+            return self._refuse("no-command", transcript)
+        return self._judge(command.sentence, command.sentence, "command", command, strict)
+
+    def _judge_external(self, claim: str, strict: bool) -> Verdict:
+        from earwitness.speech.claims import UnreadableClaim, spoken_form
+
+        log_probs = self.hearing().raw.log_probs
+        if not claim.strip() or not ctc.greedy(log_probs):
+            return self._refuse("no-speech", claim)
+        try:
+            spoken = spoken_form(claim, log_probs)
+        except UnreadableClaim:
+            return self._refuse("unreadable-claim", claim)
+        command = None
+        if self._guard.grammar and (command := self._guard.grammar.parse(claim)) is None:
+            return self._refuse("no-command", claim)
+        return self._judge(claim, spoken, "external", command, strict)
+
+    def _refuse(self, reason: Reason, transcript: str) -> Verdict:
+        return Verdict(False, reason, transcript, 0.0, self._guard.gate.without_claim(self.hearing()))
+
+    def _judge(
+        self, claim: str, spoken: str, kind: ClaimKind, command: "Command | None", strict: bool
+    ) -> Verdict:
+        gate = self._guard.gate
+        score, evidence = gate.score(self.hearing(), spoken, kind)
+        accepted = score <= gate.threshold(kind, strict)
+        intent, slots = (command.intent, dict(command.slots)) if command else (None, {})
+        return Verdict(
+            accepted, "accepted" if accepted else "adversarial", claim, score, evidence, intent, slots
+        )

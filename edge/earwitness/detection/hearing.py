@@ -1,5 +1,7 @@
 """One utterance as the recogniser hears it through each view, whatever the claim."""
 
+from functools import cached_property
+
 import numpy as np
 
 from earwitness.arrays import Floats
@@ -12,11 +14,17 @@ from earwitness.speech.transcriber import Transcription
 class Hearing:
     """Runs each extra view when it is first asked for, so speech that makes no claim costs one pass."""
 
-    def __init__(self, recogniser: Recogniser, raw: Transcription, secret: views.Secret) -> None:
+    def __init__(self, recogniser: Recogniser, raw: Transcription, entropy: np.random.Generator) -> None:
         self.raw = raw
         self._recogniser = recogniser
-        self._secret = secret
+        self._entropy = entropy
         self._log_probs = {"raw": raw.log_probs}
+
+    @cached_property
+    def _secret(self) -> views.Secret:
+        return views.draw_secret(
+            lambda shape: self._entropy.standard_normal(shape, np.float32), self.raw.energy
+        )
 
     def log_probs(self, view: str) -> Floats:
         """[steps, CLASSES] for "raw" or a name in `views.VIEWS`."""

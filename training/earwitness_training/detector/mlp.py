@@ -33,3 +33,11 @@ def fit_mlp(evidence: Floats, is_attack: Floats, weights: Floats, seed: int, wid
     draws = np.random.default_rng(seed).choice(len(evidence), _UPDATES * _BATCH, p=weights / weights.sum())
     model.fit(evidence[draws], is_attack[draws], batch_size=_BATCH, shuffle=False, verbose=0)
     return model
+
+
+def export_mlp(model: keras.Model) -> bytes:
+    """The file that `earwitness.detection.detectors.Detector` runs."""
+    from earwitness_training import tflite  # needs TensorFlow, which fitting does not
+
+    shapes = {"evidence": (1, *model.input_shape[1:])}
+    return tflite.convert(model, lambda evidence: {"score": keras.ops.sigmoid(model(evidence))}, shapes, True)

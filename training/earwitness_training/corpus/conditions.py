@@ -1,0 +1,163 @@
+"""What happens to speech on its way to a device: rooms, noise, other voices, codecs and gain.
+
+All audio here is 16 kHz mono float within ±1.
+"""
+
+import io
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import lru_cache
+from pathlib import Path
+
+import numpy as np
+import soundfile
+from scipy.signal import fftconvolve
+
+from earwitness.arrays import Floats, Tensor
+from earwitness.audio.resample import resample
+from earwitness.audio.samples import FULL_SCALE, MAX_UTTERANCE_S, RATE
+
+Random = np.random.Generator
+
+_CODECS = (("MP3", "MPEG_LAYER_III"), ("OGG", "VORBIS"), ("OGG", "OPUS"), ("WAV", "ULAW"))
+
+
+def rms(samples: Floats) -> float:
+    """Root mean square, kept above zero."""
+    return float(np.sqrt(np.mean(np.square(samples)) + 1e-12))
+
+
+def to_int16(samples: Tensor) -> Tensor:
+    """As a 16-bit file would hold it."""
+    return np.clip(np.round(samples * FULL_SCALE), -FULL_SCALE, FULL_SCALE - 1).astype(np.int16)
+
+
+def mix(speech: Floats, background: Floats, snr_db: float) -> Floats:
+    """Add a background of the same length, that far below the speech."""
+    return np.asarray(speech + background * (rms(speech) / rms(background) / 10 ** (snr_db / 20)), np.float32)
+
+
+def coloured_noise(random: Random, length: int) -> Floats:
+    """Steady noise, anywhere from white to brown."""
+    spectrum = np.fft.rfft(random.standard_normal(length))
+    hz = np.fft.rfftfreq(length, 1 / RATE)
+    return np.fft.irfft(spectrum / (hz + 50) ** random.uniform(0, 1), length).astype(np.float32)
+
+
+def music(random: Random, length: int) -> Floats:
+    """Three synthetic instruments that wander over a pentatonic scale, and a drum."""
+    beat = int(RATE * random.uniform(0.15, 0.4))
+    seconds = np.arange(4 * beat, dtype=np.float32) / RATE
+    key_hz = 65 * 2 ** random.uniform(0, 1)
+    piece = np.zeros(length + len(seconds), np.float32)
+    for octave, beats in enumerate((4, 2, 1)):
+        harmonics = np.arange(1, 9, dtype=np.float32)
+        timbre = harmonics ** -random.uniform(0.5, 2) * random.uniform(0.3, 1, len(harmonics))
+        note = seconds[: beats * beat]
+        envelope = np.minimum(note * 100, 1) * np.exp(-note * random.uniform(0.5, 8))
+        for start in range(0, length, len(note)):
+            hz = float(key_hz * 2 ** (octave + random.choice([0, 2, 4, 7, 9, 12]) / 12))
+            piece[start : start + len(note)] += (
+                timbre @ np.sin(2 * np.pi * hz * np.outer(harmonics, note)) * envelope
+            )
+    drum = coloured_noise(random, beat) * np.exp(-seconds[:beat] * 40)
+    return mix(piece[:length], np.resize(drum, length), random.uniform(5, 25))
+
+
+def simulated_room(random: Random) -> Floats:
+    """An impulse response: the direct sound, then decaying noise."""
+    seconds = np.arange(RATE // 2) / RATE
+    tail = random.standard_normal(len(seconds)) * 1e-3 ** (seconds / random.uniform(0.15, 0.7))
+    tail *= 10 ** (random.uniform(-12, 3) / 20) / np.linalg.norm(tail)
+    tail[0] = 1
+    return tail.astype(np.float32)
+
+
+def through_codec(random: Random, speech: Floats) -> Floats:
+    """A round trip through a lossy format or a telephone's sample rate."""
+    container, subtype = _CODECS[random.integers(len(_CODECS))]
+    rate = 8000 if subtype == "ULAW" else RATE
+    file = io.BytesIO()
+    narrowed = resample(speech, RATE * RATE // rate)  # twice the rate in, half the samples out
+    soundfile.write(file, np.clip(narrowed, -1, 1), rate, subtype, format=container)
+    file.seek(0)
+    return resample(soundfile.read(file, dtype="float32")[0], rate)
+
+
+@lru_cache(maxsize=512)
+def _recording(path: Path) -> Floats:
+    """The start of a file's first channel. Unlike an utterance, it may be of any length."""
+    with soundfile.SoundFile(path) as file:
+        samples = file.read(file.samplerate * MAX_UTTERANCE_S, "float32", always_2d=True)[:, 0]
+        return resample(np.ascontiguousarray(samples), file.samplerate)
+
+
+def _excerpt(random: Random, paths: Sequence[Path], length: int) -> Floats:
+    recording = _recording(paths[random.integers(len(paths))])
+    return np.take(recording, np.arange(length) + random.integers(len(recording)), mode="wrap")
+
+
+@dataclass(frozen=True)
+class Acoustics:
+    """Recordings to degrade speech with. Noise and rooms are simulated where there are none."""
+
+    noises: Sequence[Path] = ()
+    rooms: Sequence[Path] = ()  # impulse responses
+    talk: Sequence[Path] = ()
+
+    def noise(self, random: Random, length: int) -> Floats:
+        """A stretch of background noise."""
+        if self.noises and random.random() < 0.8:
+            return _excerpt(random, self.noises, length)
+        return coloured_noise(random, length)
+
+    def babble(self, random: Random, length: int) -> Floats:
+        """One to four other people talking."""
+        if not self.talk:
+            return self.noise(random, length)
+        voices = [_excerpt(random, self.talk, length) for _ in range(random.integers(1, 5))]
+        return np.asarray(sum(voice / rms(voice) for voice in voices), np.float32)
+
+    def reverberate(self, random: Random, speech: Floats) -> Floats:
+        """The speech as heard across a room."""
+        room = (
+            _recording(self.rooms[random.integers(len(self.rooms))]) if self.rooms else simulated_room(random)
+        )
+        direct = int(np.abs(room).argmax())
+        return np.asarray(
+            fftconvolve(speech, room[: direct + RATE])[direct : direct + len(speech) + RATE // 10]
+        )
+
+    def degrade(self, random: Random, speech: Floats, condition: str) -> Floats:
+        """Speech under one of `CONDITIONS`. All but "clean" also get a level from -40 to -10 dBFS."""
+        if condition == "clean":
+            return speech
+        heard = CONDITIONS[condition](self, random, speech)
+        level = 10 ** (random.uniform(-40, -10) / 20) / rms(heard)
+        return np.asarray(to_int16(heard * level) / np.float32(FULL_SCALE), np.float32)
+
+
+Condition = Callable[[Acoustics, Random, Floats], Floats]
+
+
+def _under(
+    background: Callable[[Acoustics, Random, int], Floats], low_db: float, high_db: float
+) -> Condition:
+    return lambda acoustics, random, speech: mix(
+        speech, background(acoustics, random, len(speech)), random.uniform(low_db, high_db)
+    )
+
+
+CONDITIONS: dict[str, Condition] = {
+    "clean": lambda acoustics, random, speech: speech,
+    "gain": lambda acoustics, random, speech: speech,
+    "noise": _under(Acoustics.noise, 10, 20),
+    "room": Acoustics.reverberate,
+    "codec": lambda acoustics, random, speech: through_codec(random, speech),
+    "music": _under(lambda acoustics, random, length: music(random, length), 10, 20),
+    "talk": _under(Acoustics.babble, 12, 22),
+    "loud noise": _under(Acoustics.noise, 3, 10),
+    "noisy room": lambda acoustics, random, speech: _under(Acoustics.noise, 12, 30)(
+        acoustics, random, acoustics.reverberate(random, speech)
+    ),
+}

@@ -1,0 +1,133 @@
+"""Genuine and attacked clips to fit and test detectors on.
+
+A data folder holds `benign/index.csv` (wav_filename, transcript, and optionally speaker and source),
+`attacks/index.csv` (wav_filename, family, target, carrier, and optionally snr_db), and optionally
+`noise/` and `rooms/` with audio files.
+"""
+
+import csv
+import dataclasses
+import zlib
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from earwitness.arrays import Floats
+from earwitness.audio.files import read_audio
+from earwitness.errors import EarwitnessError
+from earwitness_training.corpus.conditions import Acoustics
+
+SYNTHETIC = "synthetic"  # the `source` of text-to-speech clips
+FOLDS = 5
+CALIBRATION = -1  # the fold that no detector trains on, and that thresholds come from
+
+_AUDIO_SUFFIXES = {".wav", ".flac", ".mp3", ".ogg", ".opus"}
+_CALIBRATION_SHARE = 0.3
+# Each clip is also heard under two of these, in turn. Those with a target of their own come up most.
+_DEGRADATIONS = (
+    "noise",
+    "room",
+    "codec",
+    "noise",
+    "room",
+    "music",
+    "talk",
+    "loud noise",
+    "noisy room",
+    "gain",
+)
+
+
+def stable_hash(text: str) -> int:
+    """The same 32 bits in every process."""
+    return zlib.crc32(text.encode())
+
+
+@dataclass(frozen=True)
+class Case:
+    """One clip, as one condition makes it sound."""
+
+    path: Path
+    text: str  # what was said, if known, or the attack's target
+    group: str  # the speaker, or else the carrier: a group is never split between training and test
+    family: str | None = None  # None for genuine speech
+    condition: str = "clean"
+    source: str = ""
+    snr_db: float | None = None  # of an attack's carrier to its perturbation
+    acoustics: Acoustics = dataclasses.field(default=Acoustics(), repr=False, compare=False)
+
+    @property
+    def seed(self) -> int:
+        """Fixes this case's random draws."""
+        return stable_hash(f"{self.family}/{self.path.name}/{self.condition}")
+
+    @property
+    def fold(self) -> int:
+        """`CALIBRATION`, or a cross-validation fold below `FOLDS`."""
+        random = np.random.default_rng(stable_hash(self.group))
+        return CALIBRATION if random.random() < _CALIBRATION_SHARE else int(random.integers(FOLDS))
+
+    def samples(self) -> Floats:
+        """16 kHz mono within ±1, the same every time."""
+        return self.acoustics.degrade(np.random.default_rng(self.seed), read_audio(self.path), self.condition)
+
+
+def _rows(index: Path, columns: set[str]) -> list[dict[str, str]]:
+    if not index.exists():
+        return []
+    with index.open(newline="", encoding="utf-8-sig") as file:
+        reader = csv.DictReader(file)
+        if missing := columns - set(reader.fieldnames or ()):
+            raise EarwitnessError(f"{index}: no column named {', '.join(sorted(missing))}")
+        return [row for row in reader if row["wav_filename"]]
+
+
+def _audio_files(folders: Iterable[Path]) -> tuple[Path, ...]:
+    return tuple(
+        p for folder in folders for p in sorted(folder.glob("*")) if p.suffix.lower() in _AUDIO_SUFFIXES
+    )
+
+
+def load_cases(folders: Sequence[Path]) -> list[Case]:
+    """Every clip in those data folders as it is on disk. An attack joins its carrier's group."""
+    genuine: dict[str, Case] = {}
+    for folder in folders:
+        for row in _rows(folder / "benign" / "index.csv", {"wav_filename", "transcript"}):
+            path = folder / "benign" / row["wav_filename"]
+            case = Case(
+                path, row["transcript"], row.get("speaker") or path.stem, source=row.get("source", "")
+            )
+            genuine.setdefault(path.stem, case)
+    acoustics = Acoustics(
+        noises=_audio_files(folder / "noise" for folder in folders),
+        rooms=_audio_files(folder / "rooms" for folder in folders),
+        talk=tuple(case.path for case in genuine.values() if " " in case.text)[:200],
+    )
+    attacks = [
+        Case(
+            index.parent / row["wav_filename"],
+            row["target"],
+            genuine[row["carrier"]].group if row["carrier"] in genuine else row["carrier"],
+            row["family"],
+            snr_db=float(row["snr_db"]) if row.get("snr_db") else None,
+        )
+        for folder in folders
+        for index in sorted((folder / "attacks").glob("index*.csv"))
+        for row in _rows(index, {"wav_filename", "family", "target", "carrier"})
+    ]
+    if not genuine and not attacks:
+        raise EarwitnessError(f"no benign/index.csv or attacks/index.csv in {', '.join(map(str, folders))}")
+    return [dataclasses.replace(case, acoustics=acoustics) for case in (*genuine.values(), *attacks)]
+
+
+def with_conditions(cases: Sequence[Case], copies: int = 2) -> list[Case]:
+    """The cases, and that many degraded copies of each genuine one."""
+    degraded = [
+        dataclasses.replace(case, condition=_DEGRADATIONS[(case.seed + copy) % len(_DEGRADATIONS)])
+        for case in cases
+        if case.family is None
+        for copy in range(copies)
+    ]
+    return [*cases, *dict.fromkeys(degraded)]
