@@ -1,0 +1,85 @@
+"""Which frames hold speech: those that rise above the room's noise floor and that webrtcvad takes for a voice.
+
+webrtcvad alone calls any loud noise speech, for ever. The floor alone would call every thump speech.
+"""
+
+from collections.abc import Iterator
+
+import numpy as np
+import webrtcvad
+from numpy.lib.stride_tricks import sliding_window_view
+
+from earwitness.arrays import Floats
+from earwitness.audio.samples import FULL_SCALE, RATE
+
+FRAME_MS = 30
+FRAME_SAMPLES = RATE * FRAME_MS // 1000
+SETTLING_FRAMES = 40  # the floor is the quietest moment among this many
+
+_BAND_EDGES = np.array([130, 400, 700, 1100, 1600, 2300, 3200, 4500, 7000]) * FRAME_SAMPLES // RATE
+_WINDOW = np.hanning(FRAME_SAMPLES).astype(np.float32)
+_WINDOW /= np.sqrt(np.square(_WINDOW).sum() * FRAME_SAMPLES / 2)  # so that the bands sum to the mean square
+_MOMENT_FRAMES = 4
+_LOWEST_FLOOR = np.float32(10 ** (-85 / 10))  # so that the last bit flickering in digital silence is no sound
+_RISE = 10 ** (6 / 10)  # over the floor, averaged over the bands; steady noise stays near 2 dB
+_VAD_MODE = 1
+_VAD_LEVEL = 10 ** (-30 / 10)
+
+
+def _band_power(frames: Floats) -> Floats:
+    """[frames, FRAME_SAMPLES] to [frames, bands]."""
+    spectra = np.fft.rfft(frames * _WINDOW)
+    power: Floats = np.add.reduceat(np.square(np.abs(spectra)), _BAND_EDGES, axis=1)[:, :-1]
+    return power
+
+
+def _over_windows(operation: np.ufunc, rows: Floats, length: int) -> Floats:
+    """Reduce each run of `length` rows."""
+    reduced: Floats = operation.reduce(sliding_window_view(rows, length, axis=0), axis=-1)
+    return reduced
+
+
+class VoiceActivity:
+    """Classifies the frames of one stream, in order."""
+
+    def __init__(self) -> None:
+        self._vad = webrtcvad.Vad(_VAD_MODE)
+        self._recent: Floats | None = None  # band power of the last SETTLING_FRAMES frames
+        self._floor = self._peak = np.zeros(len(_BAND_EDGES) - 1, np.float32)
+
+    def classify(self, frames: Floats) -> Iterator[bool]:
+        """Whether each of [frames, FRAME_SAMPLES] is speech. The first call should bring SETTLING_FRAMES."""
+        if not len(frames):
+            return
+        power = _band_power(frames)
+        if self._recent is None:
+            # A stream that ends sooner may be one word and no room at all, so silence stands in for the room.
+            self._recent = np.pad(
+                power[:SETTLING_FRAMES], ((0, max(0, SETTLING_FRAMES - len(power))), (0, 0))
+            )
+        known = np.concatenate([self._recent, power])
+        self._recent = known[-SETTLING_FRAMES:]
+        moments = _over_windows(np.add, known[1:], _MOMENT_FRAMES) / _MOMENT_FRAMES
+        floors = _over_windows(np.minimum, moments, SETTLING_FRAMES - _MOMENT_FRAMES + 1)
+        floors = np.maximum(floors, _LOWEST_FLOOR)
+        risen = (power / floors).sum(axis=1) > _RISE * power.shape[1]
+        for index, loud in enumerate(risen.tolist()):
+            self._floor = floors[index]
+            speech = loud and self._is_voice(frames[index], power[index].sum())
+            if speech:
+                self._peak = np.maximum(self._peak, moments[index - len(frames)])
+            yield speech
+
+    def _is_voice(self, frame: Floats, power: float) -> bool:
+        # webrtcvad is deaf to quiet speech, so it is raised to an ordinary level.
+        gain = max(1.0, (_VAD_LEVEL / power) ** 0.5)
+        pcm = np.clip(frame * (gain * FULL_SCALE), -FULL_SCALE, FULL_SCALE - 1).astype(np.int16)
+        return bool(self._vad.is_speech(pcm.tobytes(), RATE))
+
+    def begin_utterance(self) -> None:
+        """Forget how loud earlier sounds were."""
+        self._peak = np.zeros_like(self._peak)
+
+    def was_steady_noise(self) -> bool:
+        """Whether the floor has caught up with all that was heard since then, as when a fan is switched on."""
+        return bool(self._peak.any() and (self._peak / self._floor).mean() < _RISE)
