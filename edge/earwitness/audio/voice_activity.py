@@ -1,4 +1,4 @@
-"""Which frames hold speech: those that rise above the room's noise floor and that webrtcvad takes for a voice.
+"""Which frames hold speech: those that rise above the noise floor and that webrtcvad takes for a voice.
 
 webrtcvad alone calls any loud noise speech, for ever. The floor alone would call every thump speech.
 """
@@ -81,5 +81,5 @@ class VoiceActivity:
         self._peak = np.zeros_like(self._peak)
 
     def was_steady_noise(self) -> bool:
-        """Whether the floor has caught up with all that was heard since then, as when a fan is switched on."""
+        """Whether the floor has caught up with all that was heard since then, as when a fan starts."""
         return bool(self._peak.any() and (self._peak / self._floor).mean() < _RISE)

@@ -1,0 +1,104 @@
+"""The listening core: blocks of a stream in, one outcome for each utterance out. No threads, clock or I/O."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Literal
+
+from earwitness.arrays import Floats
+from earwitness.audio.samples import RATE
+from earwitness.audio.utterances import Cut, Cutter, Flaw, Timing
+from earwitness.service.strictness import STRICT_S, Strictness
+from earwitness.verdict import Reason, Verdict
+
+if TYPE_CHECKING:
+    from earwitness.guard import Guard, Utterance
+
+MAX_LAG_S = 2.0  # further behind a live stream than this, utterances are refused
+_CAUGHT_UP_S = 0.1
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """What became of one utterance."""
+
+    start_s: float  # in the stream
+    end_s: float
+    reason: Reason | Flaw | Literal["overloaded"]
+    verdict: Verdict | None = None  # None if it was refused without being judged
+    blocks: list[Floats] = field(default_factory=list, repr=False, compare=False)  # a blocked attack's audio
+
+    @property
+    def accepted(self) -> bool:
+        """Whether it is a command to act on."""
+        return self.reason == "accepted"
+
+
+class Listener:
+    """Cuts one stream into utterances, and runs the guard on each while it is spoken."""
+
+    def __init__(self, guard: "Guard", timing: Timing | None = None, strict_s: float = STRICT_S) -> None:
+        self._guard = guard
+        self._cutter = Cutter(timing)
+        self._samples = 0
+        # On the stream's own clock, a recording gets the verdicts that it would get live.
+        self._strictness = Strictness(strict_s, lambda: self.seconds)
+        self._utterance: Utterance | None = None
+        self._blocks: list[Floats] = []
+        self._early: Verdict | None = None
+        self._overloaded = False
+
+    @property
+    def seconds(self) -> float:
+        """How much of the stream has been fed."""
+        return self._samples / RATE
+
+    def feed(self, samples: Floats, lag_s: float | None = None) -> list[Outcome]:
+        """Take 16 kHz mono samples within ±1, and return the outcomes of the utterances that they end.
+
+        For a live stream, `lag_s` is how long ago they were captured. With no lag there is time to judge
+        during the wait for the end of speech, so that the verdict is ready when the end is declared.
+        """
+        self._samples += len(samples)
+        outcomes = self._follow(self._cutter.push(samples), behind=lag_s is not None and lag_s > MAX_LAG_S)
+        caught_up = lag_s is not None and lag_s < _CAUGHT_UP_S
+        if caught_up and self._utterance and not self._early and self._cutter.pausing:
+            self._early = self._strictness.preview(self._utterance)
+        return outcomes
+
+    def gap(self) -> None:
+        """Audio was lost since the last block. An utterance that it touches is refused."""
+        self._cutter.gap()
+
+    def close(self) -> list[Outcome]:
+        """End the stream. Call `gap` first if it was broken off, so that half a sentence isn't judged."""
+        return self._follow(self._cutter.close(), behind=False)
+
+    def hear(self, blocks: Iterable[Floats]) -> Iterator[Outcome]:
+        """Listen to a whole recording."""
+        for block in blocks:
+            yield from self.feed(block)
+        yield from self.close()
+
+    def _follow(self, events: list[Floats | Cut], behind: bool) -> list[Outcome]:
+        outcomes = []
+        for event in events:
+            self._overloaded |= behind
+            if isinstance(event, Cut):
+                outcomes.append(self._conclude(event))
+                self._utterance, self._blocks, self._overloaded = None, [], False
+            elif self._overloaded:
+                self._utterance = None
+            else:
+                self._utterance = self._utterance or self._guard.begin()
+                self._utterance.feed(event)
+                self._blocks.append(event)
+            self._early = None
+        return outcomes
+
+    def _conclude(self, cut: Cut) -> Outcome:
+        start_s, end_s = cut.start / RATE, min(cut.stop, self._samples) / RATE
+        if cut.flaw or self._overloaded or self._utterance is None:
+            return Outcome(start_s, end_s, cut.flaw or "overloaded")
+        verdict = self._strictness.record(self._early or self._strictness.preview(self._utterance))
+        kept = self._blocks if verdict.reason == "adversarial" else []
+        return Outcome(start_s, end_s, verdict.reason, verdict, kept)
