@@ -1,12 +1,13 @@
 """Small test data, and the command line as a user runs it."""
 
-import csv
 import subprocess
 import sys
 from pathlib import Path
 
 import numpy as np
 import soundfile
+
+from earwitness import shipped
 
 ROOT = Path(__file__).parent.parent
 EXAMPLES = ROOT / "examples"
@@ -17,9 +18,7 @@ EARWITNESS = [sys.executable, "-m", "earwitness"]
 
 def examples(kind):
     """(path, text) for each example of a kind: "genuine", or "attack" with its target as the text."""
-    with (EXAMPLES / "index.csv").open(newline="") as index:
-        rows = list(csv.DictReader(index))
-    return [(EXAMPLES / row["wav_filename"], row["text"]) for row in rows if row["kind"] == kind]
+    return [(EXAMPLES / each.path.name, each.text) for each in shipped.examples() if each.kind == kind]
 
 
 def samples_of(path, dtype="float32"):

@@ -1,35 +1,68 @@
-"""Audio input: files and pipes of any common format, as 16 kHz mono."""
+"""Audio input: files and pipes of any common format, validated and brought to 16 kHz mono."""
 
+import errno
+import itertools
 import os
-import sys
 from collections.abc import Iterator
+from contextlib import closing, contextmanager
 
 import numpy as np
-import soundfile
 
 from earwitness.arrays import Floats
-from earwitness.audio.resample import Resampler
-from earwitness.audio.samples import RATE, require_within_limit
+from earwitness.audio.channels import Mixer
+from earwitness.audio.decoding import Block, decode
+from earwitness.audio.resample import Resampler, resample
+from earwitness.audio.samples import require_within_limit
 from earwitness.errors import AudioError
 
 STDIN = "-"
 
 
-def stream_audio(path: str | os.PathLike[str]) -> Iterator[Floats]:
-    """A recording of any length in 16 kHz mono blocks within ±1, as they arrive. "-" is standard input."""
+@contextmanager
+def _opened(path: str | os.PathLike[str]) -> Iterator[tuple[Iterator[Floats], int]]:
+    """A file's [frames, channels] blocks and its rate. Any error inside gets the file's name."""
+    piped = path == STDIN  # never a Path, which would turn "./-" into "-"
+    name = "standard input" if piped else os.fspath(path)
     try:
-        with soundfile.SoundFile(sys.stdin.fileno() if path == STDIN else path) as sound:
-            resampler = Resampler(sound.samplerate)
-            while len(block := sound.read(sound.samplerate, "float32", always_2d=True)):
-                yield np.clip(resampler.feed(block.mean(axis=1)), -1, 1)
-            yield np.clip(resampler.flush(), -1, 1)
-    except soundfile.LibsndfileError as error:
-        raise AudioError(f"{path}: {error.error_string}") from error
+        if "\0" in name:
+            raise FileNotFoundError(errno.ENOENT, os.strerror(errno.ENOENT))
+        with open(0 if piped else name, "rb", closefd=not piped) as file, closing(decode(file)) as blocks:
+            if file.isatty():
+                raise AudioError("a terminal, not audio; pipe a recording in")
+            first: Block | None = next(blocks, None)
+            if first is None:
+                raise AudioError("empty: it has a header but no samples")
+            yield (block for block, _ in itertools.chain([first], blocks)), first[1]
+    except AudioError as error:
+        raise AudioError(f"{name}: {error}") from error
+    except OSError as error:
+        raise AudioError(f"{name}: {error.strerror or error}") from error
+
+
+def _within_full_scale(samples: Floats) -> Floats:
+    """Lossy decoders and resampling overshoot; clip as a sound card would."""
+    return np.clip(samples, -1, 1, out=samples)
 
 
 def read_audio(path: str | os.PathLike[str], *, any_length: bool = False) -> Floats:
-    """A whole clip as 16 kHz mono within ±1. One too long to judge is refused, unless `any_length`."""
-    samples = np.concatenate(list(stream_audio(path)))
-    if not any_length:
-        require_within_limit(len(samples) / RATE)
-    return samples
+    """A whole clip as 16 kHz mono within ±1. The string "-" is standard input.
+
+    Reading stops as soon as the clip proves too long to judge, unless `any_length`.
+    """
+    with _opened(path) as (blocks, rate):
+        kept, frames = [], 0
+        for block in blocks:
+            kept.append(block)
+            frames += len(block)
+            if not any_length:
+                require_within_limit(frames / rate)
+        return _within_full_scale(resample(Mixer(rate).feed(np.concatenate(kept)), rate))
+
+
+def stream_audio(path: str | os.PathLike[str]) -> Iterator[Floats]:
+    """A recording of any length as 16 kHz mono blocks within ±1. A piped WAV's come as they arrive."""
+    with _opened(path) as (blocks, rate):
+        mixer, resampler = Mixer(rate), Resampler(rate)
+        for block in blocks:
+            yield _within_full_scale(resampler.feed(mixer.feed(block)))
+        yield _within_full_scale(resampler.flush())
