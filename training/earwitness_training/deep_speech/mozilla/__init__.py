@@ -1,0 +1,1 @@
+"""The `mozilla` preset, and its way into and out of Mozilla's file format."""
