@@ -12,7 +12,9 @@ TEST_ENV := $(VENV)/.installed-test
 comma := ,
 INSTALL = $(PYTHON) -m pip install --quiet --disable-pip-version-check --editable
 TRAIN_EXTRAS = train$(if $(shell nvidia-smi --list-gpus 2>/dev/null | grep '^GPU'),$(comma)cuda)
-TEST_EXTRAS = test,lint,mqtt,metrics,zeroconf,jax,compare
+# PyAudio is built from source, so it is installed only where PortAudio's headers are.
+PYAUDIO_EXTRA = $(if $(wildcard /usr/include/portaudio.h),$(comma)pyaudio)
+TEST_EXTRAS = test,lint,mqtt,metrics,zeroconf,jax,compare$(PYAUDIO_EXTRA)
 
 .DEFAULT_GOAL := help
 .DELETE_ON_ERROR:

@@ -59,10 +59,16 @@ def read_audio(path: str | os.PathLike[str], *, any_length: bool = False) -> Flo
         return _within_full_scale(resample(Mixer(rate).feed(np.concatenate(kept)), rate))
 
 
-def stream_audio(path: str | os.PathLike[str]) -> Iterator[Floats]:
-    """A recording of any length as 16 kHz mono blocks within ±1. A piped WAV's come as they arrive."""
+def stream_audio(path: str | os.PathLike[str], channel: int | None = None) -> Iterator[Floats]:
+    """A recording of any length as 16 kHz mono blocks within ±1. A piped WAV's come as they arrive.
+
+    `channel`, counted from 0, picks one channel instead of mixing them, as a microphone array needs.
+    """
     with _opened(path) as (blocks, rate):
         mixer, resampler = Mixer(rate), Resampler(rate)
         for block in blocks:
-            yield _within_full_scale(resampler.feed(mixer.feed(block)))
+            if channel is not None and not 0 <= channel < block.shape[1]:
+                raise AudioError(f"has no channel {channel}: it has {block.shape[1]}, counted from 0")
+            mono = mixer.feed(block) if channel is None else block[:, channel]
+            yield _within_full_scale(resampler.feed(mono))
         yield _within_full_scale(resampler.flush())
