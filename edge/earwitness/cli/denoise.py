@@ -5,11 +5,11 @@ import io
 import sys
 from pathlib import Path
 
-import numpy as np
 import soundfile
 
 from earwitness.audio.files import STDIN, read_audio
-from earwitness.audio.samples import FULL_SCALE, RATE
+from earwitness.audio.pcm import to_int16
+from earwitness.audio.samples import RATE
 from earwitness.detection.denoise import denoise
 from earwitness.errors import EarwitnessError
 from earwitness.saving import require_other_file, save
@@ -33,9 +33,9 @@ def run(args: argparse.Namespace) -> int:
     require_other_file(output, "/dev/stdin" if args.input == STDIN else args.input)
     with native_log_muted():
         samples = read_audio(args.input)
-    cleaned = np.clip(np.round(denoise(samples * np.float32(FULL_SCALE))), -FULL_SCALE, FULL_SCALE - 1)
+    cleaned = to_int16(denoise(samples))
     encoded = io.BytesIO()
-    soundfile.write(encoded, cleaned.astype(np.int16), RATE, format=form)
+    soundfile.write(encoded, cleaned, RATE, format=form)
     if args.output == _STDOUT:
         sys.stdout.buffer.write(encoded.getvalue())
     else:

@@ -1,0 +1,1 @@
+"""Measuring the guard on the board that it runs on."""

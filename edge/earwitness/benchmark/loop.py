@@ -1,0 +1,39 @@
+"""Timing the daemon's listening loop in this process."""
+
+import time
+from dataclasses import dataclass
+
+from earwitness.arrays import Floats
+from earwitness.benchmark.workload import BLOCK_S
+from earwitness.guard import Guard
+from earwitness.service.listener import Listener, Outcome
+
+
+@dataclass(frozen=True)
+class Replay:
+    """One stream's way through the loop."""
+
+    cpu_s: float
+    outcomes: list[Outcome]
+    latencies_ms: list[float]  # for each outcome, from the arrival of the block that ended its utterance
+
+
+def replay(guard: Guard, blocks: list[Floats], *, live: bool = True) -> Replay:
+    """Feed the loop as a microphone would, but skip the waits between blocks.
+
+    Work that outlasts a block delays the next, as it would in real time. A `live` loop judges during the wait
+    for the end of speech; otherwise, as for a recording, it starts only when the end is declared.
+    """
+    # One false alarm would otherwise make the rest of the run strict, and so several times dearer.
+    listener = Listener(guard, strict_s=0)
+    outcomes: list[Outcome] = []
+    latencies_ms: list[float] = []
+    lag_s, cpu_before = 0.0, time.process_time()
+    for block in blocks:
+        started = time.perf_counter()
+        ended = listener.feed(block, lag_s if live else None)
+        lag_s += time.perf_counter() - started
+        outcomes += ended
+        latencies_ms += [1000 * lag_s] * len(ended)
+        lag_s = max(0.0, lag_s - BLOCK_S)
+    return Replay(time.process_time() - cpu_before, outcomes, latencies_ms)

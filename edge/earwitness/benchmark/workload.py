@@ -1,0 +1,49 @@
+"""The audio that is measured: the example commands, spoken one after another in a quiet room."""
+
+from collections.abc import Iterable
+
+import numpy as np
+
+from earwitness.arrays import Floats
+from earwitness.audio.files import read_audio
+from earwitness.audio.samples import RATE
+from earwitness.shipped import examples
+
+BLOCK_S = 0.1  # as a microphone delivers them
+
+_ROOM_DB = -65
+_PAUSE_S = 1.2  # long enough to end an utterance
+
+
+def commands() -> list[Floats]:
+    """The genuine examples."""
+    return [read_audio(example.path) for example in examples() if example.kind == "genuine"]
+
+
+def quiet_room(seconds: float) -> Floats:
+    """Faint noise. Digital silence would be easier than any real room."""
+    noise = np.random.default_rng(0).standard_normal(round(seconds * RATE), np.float32)
+    return noise * np.float32(10 ** (_ROOM_DB / 20))
+
+
+def spoken_in_turn(clips: Iterable[Floats]) -> Floats:
+    """One stream with a pause before and after each clip."""
+    pause = np.zeros(round(_PAUSE_S * RATE), np.float32)
+    stream = np.concatenate([pause, *(part for clip in clips for part in (clip, pause))])
+    stream += quiet_room(len(stream) / RATE)
+    return stream
+
+
+def in_blocks(stream: Floats) -> list[Floats]:
+    """A stream cut as a microphone would deliver it."""
+    size = round(BLOCK_S * RATE)
+    return [stream[start : start + size] for start in range(0, len(stream), size)]
+
+
+def longest_command_repeated(times: int) -> list[Floats]:
+    """The blocks that latency is measured on. That command takes about three seconds."""
+    return in_blocks(spoken_in_turn([max(commands(), key=len)] * times))
+
+
+def seconds_of(clips: Iterable[Floats]) -> float:
+    return sum(map(len, clips)) / RATE
