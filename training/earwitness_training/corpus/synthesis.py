@@ -20,7 +20,7 @@ from tqdm import tqdm
 from earwitness.arrays import Floats
 from earwitness.audio.samples import RATE
 from earwitness.errors import EarwitnessError
-from earwitness_training.bundling import write_whole
+from earwitness.saving import save
 from earwitness_training.corpus.sentences import WORDS, command_sentences
 
 VOICES = ("en_US-ljspeech-medium", "en_US-john-medium", "en_GB-cori-high")
@@ -94,7 +94,7 @@ def synthesise_corpus(folder: Path, clips: int, voices: Sequence[str] = VOICES, 
         if not path.exists():
             flac = io.BytesIO()
             soundfile.write(flac, say(text, voice, speed), RATE, format="FLAC")
-            write_whole(path, flac.getvalue())
+            save(path, flac.getvalue())
         writer.writerow([path.name, path.stat().st_size, text, voice])
-    write_whole(folder / "index.csv", table.getvalue().encode())
+    save(folder / "index.csv", table.getvalue().encode())
     return folder / "index.csv"
