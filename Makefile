@@ -12,9 +12,7 @@ TEST_ENV := $(VENV)/.installed-test
 comma := ,
 INSTALL = $(PYTHON) -m pip install --quiet --disable-pip-version-check --editable
 TRAIN_EXTRAS = train$(if $(shell nvidia-smi --list-gpus 2>/dev/null | grep '^GPU'),$(comma)cuda)
-# PyAudio is built from source, so it is installed only where PortAudio's headers are.
-PYAUDIO_EXTRA = $(if $(wildcard /usr/include/portaudio.h),$(comma)pyaudio)
-TEST_EXTRAS = test,lint,mqtt,metrics,zeroconf,jax,compare$(PYAUDIO_EXTRA)
+TEST_EXTRAS = test,lint,mqtt,metrics,zeroconf,jax,compare
 
 .DEFAULT_GOAL := help
 .DELETE_ON_ERROR:
@@ -52,8 +50,10 @@ $(TRAIN_ENV): $(DEVICE_ENV)
 	$(INSTALL) '.[$(TRAIN_EXTRAS)]'
 	@touch $@
 
+# PyAudio is built from source. Where it can't be, its test skips.
 $(TEST_ENV): $(TRAIN_ENV)
 	$(INSTALL) '.[$(TEST_EXTRAS)]'
+	$(if $(wildcard /usr/include/portaudio.h),-$(INSTALL) '.[pyaudio]')
 	@touch $@
 
 include $(sort $(wildcard make/*.mk))

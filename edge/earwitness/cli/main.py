@@ -6,6 +6,7 @@ import io
 import os
 import signal
 import sys
+import warnings
 from collections.abc import Sequence
 from typing import NoReturn
 
@@ -77,6 +78,8 @@ def main(argv: Sequence[str] | None = None) -> int:
     """Run a command line and return its exit status."""
     # BLAS reads these once, as NumPy loads. Our products are small, so more threads would only spin.
     os.environ.update(OPENBLAS_NUM_THREADS="1", OMP_NUM_THREADS="1", MKL_NUM_THREADS="1")
+    # LiteRT would announce the end of Python 3.10 on every run, and JetPack 6 has no other.
+    warnings.filterwarnings("ignore", "ai-edge-litert support for Python", FutureWarning)
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
     try:
