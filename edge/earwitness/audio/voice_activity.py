@@ -7,10 +7,10 @@ from collections.abc import Iterator
 
 import numpy as np
 import webrtcvad
-from numpy.lib.stride_tricks import sliding_window_view
 
 from earwitness.arrays import Floats
-from earwitness.audio.samples import FULL_SCALE, RATE
+from earwitness.audio.pcm import to_int16
+from earwitness.audio.samples import RATE
 
 FRAME_MS = 30
 FRAME_SAMPLES = RATE * FRAME_MS // 1000
@@ -35,7 +35,10 @@ def _band_power(frames: Floats) -> Floats:
 
 def _over_windows(operation: np.ufunc, rows: Floats, length: int) -> Floats:
     """Reduce each run of `length` rows."""
-    reduced: Floats = operation.reduce(sliding_window_view(rows, length, axis=0), axis=-1)
+    # As sliding_window_view, whose checks would cost more than all the rest of an idle block.
+    shape = (length, len(rows) - length + 1, rows.shape[1])
+    runs = np.ndarray(shape, rows.dtype, rows, strides=(rows.strides[0], *rows.strides))
+    reduced: Floats = operation.reduce(runs)
     return reduced
 
 
@@ -59,7 +62,7 @@ class VoiceActivity:
             )
         known = np.concatenate([self._recent, power])
         self._recent = known[-SETTLING_FRAMES:]
-        moments = _over_windows(np.add, known[1:], _MOMENT_FRAMES) / _MOMENT_FRAMES
+        moments = _over_windows(np.add, known[1:], _MOMENT_FRAMES) / np.float32(_MOMENT_FRAMES)
         floors = _over_windows(np.minimum, moments, SETTLING_FRAMES - _MOMENT_FRAMES + 1)
         floors = np.maximum(floors, _LOWEST_FLOOR)
         risen = (power / floors).sum(axis=1) > _RISE * power.shape[1]
@@ -73,8 +76,7 @@ class VoiceActivity:
     def _is_voice(self, frame: Floats, power: float) -> bool:
         # webrtcvad is deaf to quiet speech, so it is raised to an ordinary level.
         gain = max(1.0, (_VAD_LEVEL / power) ** 0.5)
-        pcm = np.clip(frame * (gain * FULL_SCALE), -FULL_SCALE, FULL_SCALE - 1).astype(np.int16)
-        return bool(self._vad.is_speech(pcm.tobytes(), RATE))
+        return bool(self._vad.is_speech(to_int16(frame * np.float32(gain)).tobytes(), RATE))
 
     def begin_utterance(self) -> None:
         """Forget how loud earlier sounds were."""

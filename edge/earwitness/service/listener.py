@@ -1,7 +1,7 @@
 """The listening core: blocks of a stream in, one outcome for each utterance out. No threads, clock or I/O."""
 
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Literal
 
 from earwitness.arrays import Floats
@@ -38,8 +38,10 @@ class Listener:
 
     def __init__(self, guard: "Guard", timing: Timing | None = None, strict_s: float = STRICT_S) -> None:
         self._guard = guard
+        self._timing = timing
         self._cutter = Cutter(timing)
         self._samples = 0
+        self._origin = 0  # the sample at which the cutter began
         # On the stream's own clock, a recording gets the verdicts that it would get live.
         self._strictness = Strictness(strict_s, lambda: self.seconds)
         self._utterance: Utterance | None = None
@@ -51,6 +53,11 @@ class Listener:
     def seconds(self) -> float:
         """How much of the stream has been fed."""
         return self._samples / RATE
+
+    @property
+    def strict(self) -> bool:
+        """Whether an attack was blocked a short while ago."""
+        return self._strictness.active
 
     def feed(self, samples: Floats, lag_s: float | None = None) -> list[Outcome]:
         """Take 16 kHz mono samples within ±1, and return the outcomes of the utterances that they end.
@@ -70,8 +77,18 @@ class Listener:
         self._cutter.gap()
 
     def close(self) -> list[Outcome]:
-        """End the stream. Call `gap` first if it was broken off, so that half a sentence isn't judged."""
-        return self._follow(self._cutter.close(), behind=False)
+        """End the stream, and judge what was being said."""
+        outcomes = self._follow(self._cutter.close(), behind=False)
+        self._begin_again()
+        return outcomes
+
+    def break_off(self) -> list[Outcome]:
+        """The stream has stopped, and may go on later. Speech on either side of the break is refused."""
+        cuts = [event for event in self._cutter.close() if isinstance(event, Cut)]
+        outcomes = [self._conclude(replace(cut, flaw=cut.flaw or "gap")) for cut in cuts]
+        self._begin_again()
+        self._cutter.gap()
+        return outcomes
 
     def hear(self, blocks: Iterable[Floats]) -> Iterator[Outcome]:
         """Listen to a whole recording."""
@@ -79,24 +96,31 @@ class Listener:
             yield from self.feed(block)
         yield from self.close()
 
+    def _begin_again(self) -> None:
+        self._cutter, self._origin = Cutter(self._timing), self._samples
+        self._forget_utterance()
+
+    def _forget_utterance(self) -> None:
+        self._utterance, self._blocks, self._early, self._overloaded = None, [], None, False
+
     def _follow(self, events: list[Floats | Cut], behind: bool) -> list[Outcome]:
         outcomes = []
         for event in events:
             self._overloaded |= behind
             if isinstance(event, Cut):
                 outcomes.append(self._conclude(event))
-                self._utterance, self._blocks, self._overloaded = None, [], False
+                self._forget_utterance()
             elif self._overloaded:
                 self._utterance = None
             else:
                 self._utterance = self._utterance or self._guard.begin()
                 self._utterance.feed(event)
                 self._blocks.append(event)
-            self._early = None
+                self._early = None
         return outcomes
 
     def _conclude(self, cut: Cut) -> Outcome:
-        start_s, end_s = cut.start / RATE, min(cut.stop, self._samples) / RATE
+        start_s, end_s = (self._origin + cut.start) / RATE, min(self._origin + cut.stop, self._samples) / RATE
         if cut.flaw or self._overloaded or self._utterance is None:
             return Outcome(start_s, end_s, cut.flaw or "overloaded")
         verdict = self._strictness.record(self._early or self._strictness.preview(self._utterance))

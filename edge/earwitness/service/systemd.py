@@ -6,6 +6,11 @@ import socket
 import time
 
 
+def supervised() -> bool:
+    """Whether systemd waits to be told that the service is ready."""
+    return bool(os.environ.get("NOTIFY_SOCKET"))
+
+
 def notify(*states: str) -> None:
     """Send states such as "READY=1"."""
     if address := os.environ.get("NOTIFY_SOCKET"):

@@ -1,0 +1,79 @@
+"""Guard a microphone or a stream. Accepted commands go to stdout as JSON lines, the rest to the log."""
+
+import argparse
+import logging
+import os
+import stat
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from earwitness.audio.files import STDIN, stream_audio
+from earwitness.cli.daemon_options import add_config_option, add_microphone_options, config_from
+from earwitness.cli.main import report_error
+from earwitness.cli.options import add_guard_options, guard_from
+from earwitness.errors import BundleError, EarwitnessError
+from earwitness.service import sources
+from earwitness.service.config import Config
+from earwitness.service.daemon import Daemon
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add_config_option(parser)
+    parser.add_argument("--input", metavar="FILE", help="a recording of any length, or - for standard input")
+    parser.add_argument(
+        "--raw",
+        action="store_true",
+        help="the input is bare 16-bit little-endian PCM, by default 16 kHz mono",
+    )
+    parser.add_argument("--allow-rehearsal", action="store_true", help="run a bundle that guards nothing")
+    add_microphone_options(parser)
+    add_guard_options(parser)
+
+
+class _LogLines(logging.Handler):
+    def emit(self, record: logging.LogRecord) -> None:
+        try:
+            report_error(record.getMessage())
+        except OSError:
+            self.handleError(record)  # a log that can't be written is no reason to stop listening
+
+
+@contextmanager
+def _logging_to_stderr() -> Iterator[None]:
+    logger, handler = logging.getLogger("earwitness"), _LogLines()
+    logger.setLevel(logging.INFO)
+    logger.addHandler(handler)
+    try:
+        yield
+    finally:
+        logger.removeHandler(handler)
+
+
+def _is_plain_file(name: str) -> bool:
+    return stat.S_ISREG(os.stat(0 if name == STDIN else name).st_mode)  # noqa: PTH116
+
+
+def _source(args: argparse.Namespace, config: Config, daemon: Daemon) -> sources.Source:
+    if args.input is None:
+        return sources.from_microphone(config.microphone, daemon.report_microphone)
+    if args.raw:
+        blocks = sources.stream_raw(args.input, config.microphone)
+    else:
+        blocks = stream_audio(args.input, config.microphone.channel)
+    return sources.from_recording(blocks) if _is_plain_file(args.input) else sources.from_pipe(blocks)
+
+
+def run(args: argparse.Namespace) -> int:
+    if args.raw and args.input is None:
+        raise EarwitnessError("--raw describes --input; give that too, as in `--input - --raw`")
+    config = config_from(args)
+    guard = guard_from(args, **config.guard.keywords())
+    if guard.bundle.manifest.rehearsal and not args.allow_rehearsal:
+        raise BundleError(
+            f"{guard.bundle.folder}: a rehearsal bundle, trained too briefly to guard anything; "
+            "use another, or add --allow-rehearsal to try it"
+        )
+    daemon = Daemon(guard, config)
+    with _logging_to_stderr():
+        daemon.run(_source(args, config, daemon))
+    return 0

@@ -1,0 +1,121 @@
+"""The daemon's configuration. Each class is a section of the TOML file; see docs/configuration.md."""
+
+from dataclasses import asdict, dataclass, field
+from pathlib import Path
+from typing import Any, Literal
+
+from earwitness.audio.microphone import MicrophoneSettings
+from earwitness.audio.resample import MAX_RATE, MIN_RATE
+from earwitness.audio.samples import MAX_UTTERANCE_S
+from earwitness.audio.utterances import Timing
+from earwitness.service.settings import ConfigError, read_settings
+from earwitness.service.strictness import STRICT_S
+
+LIMITS = {
+    "guard.threshold": (0, 0.999_999),
+    "guard.strict_s": (0, 86_400),
+    "microphone.rate": (MIN_RATE, MAX_RATE),
+    "microphone.channels": (1, 32),
+    "microphone.channel": (0, 31),
+    "utterances.pre_roll_ms": (90, 1_000),
+    "utterances.end_silence_ms": (300, 3_000),
+    "utterances.max_utterance_s": (1, MAX_UTTERANCE_S - 1),
+    "mqtt.port": (1, 65_535),
+    "program.timeout_s": (0.1, 600),
+    "audit.max_mb": (0.01, 10_000),
+    "metrics.port": (1, 65_535),
+}
+
+
+@dataclass(frozen=True)
+class GuardSettings:
+    """The keywords of `Guard`, and how long the gate stays strict."""
+
+    model: Path | None = None
+    detector: str | None = None
+    commands: Path | None = None
+    wake: str | None = None
+    threshold: float | None = None
+    strict_s: float = STRICT_S
+
+    def keywords(self) -> dict[str, Any]:
+        """What to make the guard with."""
+        return {key: value for key, value in asdict(self).items() if value is not None and key != "strict_s"}
+
+
+@dataclass(frozen=True)
+class MqttSettings:
+    """A broker. The password is never in the configuration: see `password_file`."""
+
+    host: str
+    port: int | None = None  # 8883 with TLS, otherwise 1883
+    topic: str = "earwitness/command"
+    alert_topic: str = "earwitness/alert"
+    username: str | None = None
+    password_file: Path | None = None
+    tls: bool = False
+    ca_file: Path | None = None
+    cert_file: Path | None = None
+    key_file: Path | None = None
+
+    def __post_init__(self) -> None:
+        for key, topic in ("topic", self.topic), ("alert_topic", self.alert_topic):
+            if {"+", "#"} & set(topic) or not topic.isprintable():
+                raise ConfigError(f"mqtt.{key} must be a plain topic without + or #, not {topic!r}")
+        if f"{self.alert_topic}/".startswith(f"{self.topic}/"):
+            raise ConfigError("mqtt.alert_topic must lie outside mqtt.topic, or attacks would be obeyed")
+        if "/" in self.host or self.host.count(":") == 1:
+            raise ConfigError(f"mqtt.host must be a bare name or address, not {self.host!r}; see mqtt.port")
+        if not self.tls and (self.ca_file or self.cert_file or self.key_file):
+            raise ConfigError("mqtt has certificate files, which need mqtt.tls = true")
+        if self.key_file and not self.cert_file:
+            raise ConfigError("mqtt.key_file needs mqtt.cert_file")
+
+
+@dataclass(frozen=True)
+class ProgramSettings:
+    """A program of the user's, run for each accepted command."""
+
+    command: tuple[str, ...]
+    timeout_s: float = 10.0
+
+
+@dataclass(frozen=True)
+class AuditSettings:
+    """What is kept of each utterance."""
+
+    path: Path | None = None  # under systemd, audit.jsonl in the unit's state directory
+    max_mb: float = 10.0
+    overheard: bool = False  # whether to log the words of speech that is no command
+    attack_audio: Path | None = None  # a folder for the sound of blocked attacks
+
+
+@dataclass(frozen=True)
+class MetricsSettings:
+    """Prometheus metrics, served on loopback only."""
+
+    port: int = 9477
+
+
+@dataclass(frozen=True)
+class Config:
+    """The whole file. An output whose section is absent is off."""
+
+    version: Literal[1] = 1
+    guard: GuardSettings = GuardSettings()
+    microphone: MicrophoneSettings = field(default_factory=MicrophoneSettings)
+    utterances: Timing = field(default_factory=Timing)
+    audit: AuditSettings = AuditSettings()
+    mqtt: MqttSettings | None = None
+    program: ProgramSettings | None = None
+    metrics: MetricsSettings | None = None
+
+    def __post_init__(self) -> None:
+        channel, channels = self.microphone.channel, self.microphone.channels
+        if channel is not None and channels is not None and channel >= channels:
+            raise ConfigError(f"microphone.channel counts from 0, so with {channels} it can't be {channel}")
+
+
+def load_config(path: Path | None) -> Config:
+    """Read and check a file. Without one, every setting has its default."""
+    return Config() if path is None else read_settings(Config, path, LIMITS)

@@ -1,0 +1,1 @@
+"""Where verdicts go: standard output, MQTT, a program, the audit log and metrics."""

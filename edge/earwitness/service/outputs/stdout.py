@@ -1,0 +1,28 @@
+"""Accepted commands as JSON lines on standard output."""
+
+import os
+
+from earwitness.service.outputs.courier import Message, Output, OutputError
+
+_STDOUT = 1
+
+
+class Stdout(Output):
+    """If it is `alone`, losing its reader ends the daemon, as with any program in a pipeline."""
+
+    name = "stdout"
+
+    def __init__(self, alone: bool) -> None:
+        self._alone = alone
+
+    def send(self, message: Message) -> None:
+        message.require_fresh()
+        line = message.json() + b"\n"
+        try:
+            # Not through sys.stdout: a stuck write would hold its lock, and the process couldn't exit.
+            while line:
+                line = line[os.write(_STDOUT, line) :]
+        except OSError as error:
+            if self._alone:
+                raise
+            raise OutputError(error.strerror) from error

@@ -1,0 +1,88 @@
+"""Where the daemon's audio comes from: a microphone that may come and go, a recording, or a pipe."""
+
+import logging
+import time
+from collections.abc import Callable, Generator, Iterator
+from contextlib import closing
+from pathlib import Path
+from typing import NamedTuple, TypeAlias
+
+import numpy as np
+
+from earwitness.arrays import Floats
+from earwitness.audio.microphone import Microphone, MicrophoneError, MicrophoneSettings
+from earwitness.audio.resample import Resampler
+from earwitness.audio.samples import RATE
+from earwitness.errors import AudioError
+
+REOPEN_EVERY_S = 1.5
+_RAW_BLOCK_S = 0.1
+_WAITED_S = 0.01  # a read that takes this long found the pipe empty
+
+log = logging.getLogger(__name__)
+
+
+class Block(NamedTuple):
+    """A piece of the stream."""
+
+    samples: Floats  # 16 kHz mono within ±1; empty while the microphone is away
+    captured_at: float | None = None  # by time.monotonic; None in a recording, where nothing can be late
+    after_gap: bool = False
+
+
+Source: TypeAlias = Generator[Block, None, None]
+
+
+def from_microphone(settings: MicrophoneSettings, report: Callable[[str | None], None]) -> Source:
+    """Listen for ever. Only the first opening may fail: `report` gets later troubles, then None."""
+    microphone = Microphone(settings)
+    while True:
+        try:
+            with closing(microphone):
+                resampler = Resampler(microphone.rate)
+                frames = microphone.read()
+                log.info("listening to %s", microphone)
+                report(None)
+                while True:
+                    samples = resampler.feed(frames.samples[:, microphone.channel])
+                    yield Block(samples, frames.captured_at, frames.after_gap)
+                    frames = microphone.read()
+        except MicrophoneError as error:
+            report(str(error))
+        while True:
+            yield Block(np.zeros(0, np.float32), time.monotonic(), after_gap=True)
+            try:
+                microphone = Microphone(settings)
+                break
+            except MicrophoneError as error:
+                report(str(error))
+                time.sleep(REOPEN_EVERY_S)
+
+
+def from_recording(blocks: Iterator[Floats]) -> Source:
+    """A file, which waits for the listener."""
+    return (Block(samples) for samples in blocks)
+
+
+def from_pipe(blocks: Iterator[Floats], clock: Callable[[], float] = time.monotonic) -> Source:
+    """A pipe: live if it keeps the listener waiting, and a recording while it runs ahead of the clock."""
+    captured_at = float("inf")
+    asked_at = float("inf")  # the first read also waits for the writer to start
+    for samples in blocks:
+        now = clock()
+        captured_at = now if now - asked_at > _WAITED_S else captured_at + len(samples) / RATE
+        yield Block(samples, captured_at if captured_at <= now else None)
+        asked_at = clock()
+
+
+def stream_raw(path: str, settings: MicrophoneSettings) -> Iterator[Floats]:
+    """Headerless 16-bit little-endian samples from a file or "-", by default 16 kHz mono."""
+    rate, channels, channel = settings.rate or RATE, settings.channels or 1, settings.channel or 0
+    if channel >= channels:
+        raise AudioError(f"there is no channel {channel} among {channels}, counted from 0; give --channels")
+    resampler = Resampler(rate)
+    with open(0 if path == "-" else Path(path), "rb", closefd=path != "-") as file:
+        while data := file.read(2 * channels * round(rate * _RAW_BLOCK_S)):
+            frames = np.frombuffer(data, "<i2", len(data) // (2 * channels) * channels).reshape(-1, channels)
+            yield resampler.feed(frames[:, channel])
+    yield resampler.flush()
