@@ -91,7 +91,7 @@ class Daemon(Watched):
 @contextmanager
 def daemon(options: Sequence[str]) -> Iterator[Daemon]:
     """Run the daemon until the block ends, which ends its input."""
-    command = [*EARWITNESS, "listen", "--input", "-", *options]
+    command = [*EARWITNESS, "listen", "--input", "-", "--raw", *options]
     with tempfile.TemporaryFile() as log:
         process = subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.DEVNULL, stderr=log)
         stopped_early = True

@@ -115,9 +115,10 @@ def time_interfaces(speech: list[Floats], scratch: Path) -> Iterator[Row]:
     short, long = speech[0], np.resize(np.concatenate(speech), LONG_S * RATE)
     guard = Guard()
     yield from (_api(guard, clip) for clip in (short, long))
-    for name, *rest in (["check"], ["denoise", scratch / "out.wav"], ["explain", "-o", scratch / "out.png"]):
+    outputs = {"check": [], "denoise": [f"{scratch}/out.wav"], "explain": ["-o", f"{scratch}/out.png"]}
+    for name, rest in outputs.items():
         for clip in (short, long):
-            yield _command(str(name), len(clip) / RATE, name, _saved(scratch / "clip.wav", clip), *rest)
+            yield _command(name, len(clip) / RATE, name, _saved(scratch / "clip.wav", clip), *rest)
     many = list(itertools.islice(itertools.cycle(speech), FOLDER_CLIPS))
     for number, clip in enumerate(many):
         _saved(scratch / "folder" / f"{number}.wav", clip)

@@ -1,0 +1,13 @@
+from builders import examples
+from earwitness import demo
+from earwitness.benchmark.process import listen_to
+
+
+def test_the_demo_passes_each_genuine_command_and_blocks_each_attack_as_its_target(monkeypatch, capsys):
+    monkeypatch.setattr(demo, "listen_to", lambda path, options: listen_to(path, [*options, "--seed=0"]))
+    status, shown = demo.main(), capsys.readouterr().out
+    for kind, fate in (("genuine", "accepted"), ("attack", "BLOCKED")):
+        assert examples(kind)
+        for path, text in examples(kind):
+            assert f'{path.name}\n  heard "{text}": {fate}' in shown
+    assert status == 0
