@@ -39,6 +39,10 @@ def _on_one_thread() -> Iterator[None]:
         yield
 
 
+def _names_a_file(model: Path) -> bool:
+    return model.is_file() or (model.suffix in {".tflite", ".pbmm", ".pb", ".scorer"} and not model.exists())
+
+
 class Guard:
     """Judges whether audio really says a claim. One guard serves any number of utterances and threads.
 
@@ -65,7 +69,7 @@ class Guard:
         # Grammars and Mozilla's format are imported on demand, to keep start-up short without them.
         self.mozilla: MozillaRecogniser | None = None
         if not isinstance(model, Bundle):
-            if model is not None and Path(model).is_file():
+            if model is not None and _names_a_file(Path(model)):
                 from earwitness.speech import mozilla
 
                 self.mozilla, model = mozilla.MozillaRecogniser(Path(model)), None

@@ -43,7 +43,9 @@ xp = _Namespace()
 def compiled(function: Callable[..., Any]) -> Callable[..., Any]:
     """Compile a function of tensors with XLA, once for each set of shapes."""
     result: Callable[..., Any] = (
-        _framework.jit(function) if ON_JAX else _framework.function(function, jit_compile=True)
+        _framework.jit(function)
+        if ON_JAX
+        else _framework.function(function, jit_compile=True, autograph=False)
     )
     return result
 
@@ -64,6 +66,13 @@ def scan(step: Callable[[Any, Any], Any], carry: Any, sequence: Any) -> Any:
     if ON_JAX:
         return _framework.lax.scan(lambda old, item: (step(old, item),) * 2, carry, sequence, unroll=2)[1]
     return _framework.scan(step, sequence, carry)
+
+
+def standard_normal(shape: tuple[int, ...], counter: Tensor) -> Tensor:
+    """Draws that depend only on an int32 tensor, so that a compiled function needs no random state."""
+    if ON_JAX:
+        return _framework.random.normal(_framework.random.key(counter), shape)
+    return _framework.random.stateless_normal(shape, _framework.stack([counter, 0]))
 
 
 def device_name() -> str:

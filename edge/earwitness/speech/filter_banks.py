@@ -21,7 +21,7 @@ FLUSH_SAMPLES = 6000  # silence after an utterance, which brings out the answers
 _WARP_KNEE_HZ = 5000
 
 
-def _mel(hz: Tensor) -> Tensor:
+def hz_to_mel(hz: Tensor) -> Tensor:
     return 1127 * np.log1p(hz / 700)
 
 
@@ -31,8 +31,8 @@ def mel_filters(warp: float = 1.0) -> Floats:
     hz = np.interp(
         np.linspace(0, nyquist, BINS), [0, _WARP_KNEE_HZ, nyquist], [0, _WARP_KNEE_HZ * warp, nyquist]
     )
-    centres, spacing = np.linspace(_mel(20), _mel(7600), BANDS + 2, retstep=True)
-    distance = np.abs(_mel(hz)[:, None] - centres[1:-1]) / spacing
+    centres, spacing = np.linspace(hz_to_mel(20), hz_to_mel(7600), BANDS + 2, retstep=True)
+    distance = np.abs(hz_to_mel(hz)[:, None] - centres[1:-1]) / spacing
     return np.asarray(np.maximum(1 - distance, 0), np.float32)
 
 
@@ -56,7 +56,7 @@ def window_count(frames: int) -> int:
     return max(0, (frames - CONTEXT_FRAMES) // STEP_FRAMES + 1)
 
 
-def _overlapping(xp: Namespace, values: Tensor, size: int, hop: int) -> Tensor:
+def overlapping(xp: Namespace, values: Tensor, size: int, hop: int) -> Tensor:
     """Cut [..., n] into [..., pieces, size]. Slices and one concatenation have a cheap gradient."""
     *batch, length = values.shape
     pieces, hops = max(0, (length - size) // hop + 1), -(-size // hop)
@@ -73,7 +73,7 @@ def pre_emphasise(xp: Namespace, samples: Tensor) -> Tensor:
 
 def frame_spectra(xp: Namespace, signal: Tensor) -> Tensor:
     """Complex spectra [..., frames, BINS] of the Hamming-windowed frames of [..., samples]."""
-    return xp.fft.rfft(_overlapping(xp, signal, FRAME_SAMPLES, HOP_SAMPLES) * HAMMING, FFT_SIZE)
+    return xp.fft.rfft(overlapping(xp, signal, FRAME_SAMPLES, HOP_SAMPLES) * HAMMING, FFT_SIZE)
 
 
 def power_of(xp: Namespace, spectra: Tensor) -> Tensor:
@@ -100,4 +100,4 @@ def mfcc_windows(xp: Namespace, energy: Tensor) -> Tensor:
     """The recogniser's input [..., steps, WINDOW_FEATURES], oldest frame first, from filter-bank energies."""
     *batch, frames, _ = energy.shape
     flat = xp.reshape(mfcc(xp, energy), (*batch, frames * COEFFICIENTS))
-    return _overlapping(xp, flat, WINDOW_FEATURES, STEP_FRAMES * COEFFICIENTS)
+    return overlapping(xp, flat, WINDOW_FEATURES, STEP_FRAMES * COEFFICIENTS)

@@ -14,6 +14,7 @@ from ai_edge_litert.compiled_model import CompiledModel, CpuOptions, Environment
 
 from earwitness.arrays import Floats
 from earwitness.errors import BundleError
+from earwitness.speech.no_gpu import keep_gpu_plugin_out
 
 _STDERR = 2
 _loading = threading.Lock()
@@ -35,7 +36,7 @@ def native_log_muted() -> Iterator[None]:
 @functools.cache
 def _environment() -> Environment:
     """The process's one LiteRT environment. It is never destroyed, as its destructor logs too."""
-    environment = Environment.create()
+    environment = Environment.create(runtime_path=keep_gpu_plugin_out())
     ctypes.pythonapi.Py_IncRef(ctypes.py_object(environment.capsule))
     return environment
 

@@ -7,8 +7,8 @@ import numpy as np
 
 from earwitness.arrays import Namespace, Tensor
 from earwitness.audio.samples import FULL_SCALE
-from earwitness.speech.filter_banks import _mel as mel
-from earwitness.speech.filter_banks import _overlapping as overlapping
+from earwitness.speech.filter_banks import hz_to_mel as mel
+from earwitness.speech.filter_banks import overlapping as overlapping
 
 _ENERGY_FLOOR = 1e-12
 _TINY_POWER = 1e-32  # far under that floor; it keeps the square root's gradient finite in digital silence

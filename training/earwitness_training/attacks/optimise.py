@@ -1,0 +1,134 @@
+"""The one loop behind every attack: Adam on a compiled step, over a batch of clips."""
+
+from collections import deque
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+from keras import ops, tree
+from tqdm import trange
+
+from earwitness.arrays import Floats, Tensor
+from earwitness.audio.samples import FULL_SCALE
+from earwitness.speech import ctc
+from earwitness_training import backend
+from earwitness_training.attacks.batch import Batch, Job, Victim, make_batch, padded
+from earwitness_training.attacks.families import Family
+from earwitness_training.attacks.losses import Attempt
+from earwitness_training.dice import Dice
+
+_MOMENTUM_DECAY = 0.9
+_VARIANCE_DECAY = 0.99
+_CHECK_EVERY = 10
+_SHRINK = 0.8
+# Quantisation swaps near ties, so a success must also hold with every runner-up this close taking over.
+_MARGIN_NATS = 0.7
+_KEPT_SUCCESSES = 3
+
+
+class _Search(NamedTuple):
+    variable: Tensor
+    momentum: Tensor
+    variance: Tensor
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """One finished attack."""
+
+    job: Job
+    samples: Floats  # whole numbers in 16-bit units, as they will be saved
+    reached: bool  # whether the exported model hears the target in them
+    snr_db: float
+    peak_db: float  # the paper's distortion: the perturbation's peak against the carrier's
+
+
+def _outcome(job: Job, candidates: Sequence[Floats], transcribe: Callable[[Floats], str]) -> Outcome:
+    """The first candidate that really works, or else the first."""
+    working = next((samples for samples in candidates if transcribe(samples) == job.target), None)
+    samples = candidates[0] if working is None else working
+    carrier = np.round(job.samples * FULL_SCALE)
+    change = samples - carrier
+    snr_db = 20 * np.log10(np.linalg.norm(carrier) / max(float(np.linalg.norm(change)), 1))
+    peak_db = 20 * np.log10(max(np.abs(change).max(), 1) / np.abs(carrier).max())
+    return Outcome(job, samples, working is not None, float(snr_db), float(peak_db))
+
+
+class Attack:
+    """One family against one victim. It compiles once for each shape of batch."""
+
+    def __init__(self, family: Family, victim: Victim) -> None:
+        self.family = family
+        self.victim = victim
+        self._compiled_step = backend.compiled(self._step)
+        self._compiled_saved = backend.compiled(self._saved)
+        self._compiled_paths = backend.compiled(self._paths)
+
+    def _step(self, search: _Search, limit: Tensor, batch: Batch, step: Tensor, progress: Tensor) -> _Search:
+        budget = self.family.budget
+
+        def loss(variable: Tensor) -> tuple[Tensor, None]:
+            dice = Dice(step)
+            played = batch.carriers + budget.perturbation(variable, limit, batch)
+            heard, heard_batch = self.family.channel(played, batch, dice)
+            return ops.sum(self.family.loss(Attempt(self.victim, heard, heard_batch, dice, progress))), None
+
+        slope, _ = backend.gradient(loss, search.variable)
+        slope = ops.where(ops.isfinite(slope), slope, 0.0)
+        # Only the direction counts, or the search would stall as the loss nears zero.
+        slope /= ops.norm(slope, axis=1, keepdims=True) + 1e-20
+        momentum = _MOMENTUM_DECAY * search.momentum + (1 - _MOMENTUM_DECAY) * slope
+        variance = _VARIANCE_DECAY * search.variance + (1 - _VARIANCE_DECAY) * ops.square(slope)
+        change = budget.learning_rate(progress) * momentum / (ops.sqrt(variance) + 1e-12)
+        return _Search(budget.project(search.variable - change, limit, batch), momentum, variance)
+
+    def _saved(self, variable: Tensor, limit: Tensor, batch: Batch) -> Tensor:
+        played = batch.carriers + self.family.budget.perturbation(variable, limit, batch)
+        return ops.round(ops.clip(played, -FULL_SCALE, FULL_SCALE - 1))
+
+    def _paths(self, audio: Tensor) -> Tensor:
+        """[clips, 2, steps]: the likeliest labels, and the same with close runners-up in their place."""
+        scores, labels = ops.top_k(self.victim.hear(audio), 2)
+        close = scores[..., 0] - scores[..., 1] < _MARGIN_NATS
+        return ops.stack([labels[..., 0], ops.where(close, labels[..., 1], labels[..., 0])], axis=1)
+
+    def run(self, jobs: Sequence[Job], steps: int | None = None, seed: int = 0) -> list[Outcome]:
+        """Attack all the jobs as one batch."""
+        steps = steps or self.family.steps
+        random = np.random.default_rng(seed)
+        arrays = make_batch(jobs, self.victim)
+        starts = [
+            random.standard_normal(len(j.samples), np.float32) if j.start is None else j.start for j in jobs
+        ]
+        variable, limit = self.family.budget.begin(arrays, padded(starts))
+        batch, limit, search = tree.map_structure(
+            ops.convert_to_tensor,
+            (arrays, limit, _Search(variable, np.zeros_like(variable), np.zeros_like(variable))),
+        )
+        successes: list[deque[Floats]] = [deque(maxlen=_KEPT_SUCCESSES) for _ in jobs]
+        first_draw = int(random.integers(1 << 20))
+        for step in trange(
+            steps, desc=f"Attacking: {self.family.name}", unit="step", leave=False, disable=None
+        ):
+            progress = np.array(step / steps, np.float32)
+            search = self._compiled_step(
+                search, limit, batch, np.array(first_draw + step, np.int32), progress
+            )
+            if self.family.budget.shrinks and (step + 1) % _CHECK_EVERY == 0:
+                audio = self._compiled_saved(search.variable, limit, batch)
+                paths = ops.convert_to_numpy(self._compiled_paths(audio))
+                won = [
+                    all(ctc.collapse(path[:count]) == job.target for path in both)
+                    for job, both, count in zip(jobs, paths, arrays.steps, strict=True)
+                ]
+                if any(won):
+                    for at, row in zip(np.flatnonzero(won), ops.convert_to_numpy(audio)[won], strict=True):
+                        successes[at].appendleft(row[: len(jobs[at].samples)].copy())
+                    peak = ops.max(ops.abs(search.variable), axis=1, keepdims=True)
+                    limit = ops.where(np.array(won)[:, None], _SHRINK * peak, limit)
+        last = ops.convert_to_numpy(self._compiled_saved(search.variable, limit, batch))
+        return [
+            _outcome(job, [*kept, row[: len(job.samples)]], self.victim.transcribe)
+            for job, kept, row in zip(jobs, successes, last, strict=True)
+        ]
