@@ -59,6 +59,20 @@ def test_each_bad_file_gets_one_line_and_the_others_are_judged(cli, genuine, tmp
     assert [record["file"] for record in records(result)] == [str(genuine.path)]
 
 
+def test_a_folder_that_cannot_be_listed_is_named_and_the_rest_is_judged(cli, genuine, tmp_path, monkeypatch):
+    def scandir(path, real=os.scandir):  # permissions wouldn't stop root
+        if str(path).endswith("lost+found"):
+            raise PermissionError(13, "Permission denied", path)
+        return real(path)
+
+    (tmp_path / "lost+found").mkdir()
+    shutil.copy(genuine.path, tmp_path)
+    monkeypatch.setattr(os, "scandir", scandir)
+    result = cli("check", tmp_path, "--json")
+    assert (result.returncode, len(records(result))) == (2, 1)
+    assert result.stderr == f"earwitness: {tmp_path}/lost+found: Permission denied\n"
+
+
 def test_odd_names_are_judged_and_stay_on_one_line(cli, genuine, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     names = [

@@ -28,9 +28,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_guard_options(parser)
 
 
-def _files_named_by(argument: str) -> list[str]:
+def _files_named_by(argument: str, errors: list[AudioError]) -> list[str]:
     if argument != STDIN and os.path.isdir(argument):  # noqa: PTH112 (Path("") is the current folder)
-        return [str(path) for path in audio_files_in(argument)]
+        return [str(path) for path in audio_files_in(argument, errors.append)]
     return [argument]
 
 
@@ -59,15 +59,13 @@ def _line(file: str, verdict: Verdict, as_json: bool) -> str:
 
 def run(args: argparse.Namespace) -> int:
     judge = functools.partial(_judge, guard_from(args), args.claim)
-    status, files = 0, []
-    for argument in args.files:
-        try:
-            files += _files_named_by(argument)
-        except AudioError as error:
-            report_error(error)
-            status = EXIT_ERROR
+    errors: list[AudioError] = []
+    files = [file for argument in args.files for file in _files_named_by(argument, errors)]
+    for error in errors:
+        report_error(error)
+    status = EXIT_ERROR if errors else 0
     # Pipes are read here, in turn: a worker that waited on one couldn't be interrupted.
-    piped = any(map(_is_pipe, args.files))
+    piped = any(map(_is_pipe, files))
     with closing(map_on_cores(judge, files, 1 if piped else usable_cores())) as outcomes:
         for file, outcome in zip(files, outcomes, strict=True):
             if isinstance(outcome, AudioError):
