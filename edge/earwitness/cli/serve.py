@@ -1,0 +1,95 @@
+"""Serve speech-to-text over the Wyoming protocol, as Home Assistant uses it.
+
+With --upstream, another recogniser does the transcribing and Earwitness is its witness. Either way a
+transcript is released only if it is accepted, and is empty otherwise.
+"""
+
+import argparse
+import asyncio
+import contextlib
+import logging
+import math
+import signal
+from typing import TYPE_CHECKING
+
+from earwitness.cli.options import add_guard_options, guard_from
+from earwitness.errors import EarwitnessError
+
+if TYPE_CHECKING:
+    from earwitness.service.wyoming_request import Witness
+    from earwitness.service.wyoming_wire import Address
+
+_PAT_S = 5.0
+
+log = logging.getLogger(__name__)
+
+
+def _seconds(text: str) -> float:
+    with contextlib.suppress(ValueError):
+        if 0 < float(text) < math.inf:
+            return float(text)
+    raise argparse.ArgumentTypeError(f"must be a number of seconds above 0, not {text!r}")
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--uri",
+        default="tcp://127.0.0.1:10300",
+        help="where to listen: tcp://HOST:PORT or unix://PATH (default: %(default)s)",
+    )
+    parser.add_argument("--upstream", metavar="URI", help="the Wyoming recogniser to guard, such as Whisper")
+    parser.add_argument(
+        "--upstream-timeout",
+        type=_seconds,
+        default=20.0,
+        metavar="SECONDS",
+        help="how long it may take after the audio ends (default: %(default)g)",
+    )
+    parser.add_argument("--zeroconf", action="store_true", help="let Home Assistant discover the service")
+    parser.add_argument("--verbose", action="store_true", help="log every transcript, not only blocked ones")
+    add_guard_options(parser)
+
+
+def run(args: argparse.Namespace) -> int:
+    from earwitness.service.wyoming_request import Witness
+    from earwitness.service.wyoming_wire import Address
+
+    address = Address.parse(args.uri)
+    upstream = None if args.upstream is None else Address.parse(args.upstream)
+    if upstream and upstream.may_reach(address):
+        raise EarwitnessError(f"--upstream {upstream} is this service itself; give --uri another port")
+    guard = guard_from(args)
+    if guard.bundle.manifest.rehearsal:
+        raise EarwitnessError(f"{guard.bundle.folder} is a rehearsal, trained too briefly to guard anything")
+    if upstream and guard.mozilla:
+        raise EarwitnessError("--upstream and a Mozilla model would both make the claim; choose one")
+    logging.basicConfig(format="%(levelname)s %(message)s")
+    logging.getLogger("earwitness").setLevel(logging.DEBUG if args.verbose else logging.INFO)
+    with contextlib.closing(Witness(guard, upstream, args.upstream_timeout)) as witness:
+        witness.warm_up()
+        asyncio.run(_serve(witness, address, args.zeroconf))
+    return 0
+
+
+async def _serve(witness: "Witness", address: "Address", zeroconf: bool) -> None:
+    from earwitness.service import systemd
+    from earwitness.service.wyoming import Service
+    from earwitness.service.wyoming_discovery import announced
+
+    stop = asyncio.Event()
+    for number in (signal.SIGINT, signal.SIGTERM):
+        asyncio.get_running_loop().add_signal_handler(number, stop.set)
+    async with (
+        Service(witness).listening(address) as bound,
+        announced(bound) if zeroconf else contextlib.nullcontext(),
+    ):
+        log.info("listening on %s%s", bound, f", guarding {witness.upstream}" if witness.upstream else "")
+        if not bound.is_local:
+            log.warning("Wyoming has no authentication: any machine that can reach this port can use it")
+        systemd.notify("READY=1")
+        watchdog = systemd.Watchdog()
+        while not stop.is_set():
+            await witness.work(watchdog.pat)  # from the guard's thread, so that systemd notices if that hangs
+            with contextlib.suppress(asyncio.TimeoutError):
+                await asyncio.wait_for(stop.wait(), _PAT_S)
+        systemd.notify("STOPPING=1")
