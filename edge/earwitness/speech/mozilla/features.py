@@ -7,8 +7,7 @@ import numpy as np
 
 from earwitness.arrays import Namespace, Tensor
 from earwitness.audio.samples import FULL_SCALE
-from earwitness.speech.filter_banks import hz_to_mel as mel
-from earwitness.speech.filter_banks import overlapping as overlapping
+from earwitness.speech.filter_banks import hz_to_mel, overlapping
 
 _ENERGY_FLOOR = 1e-12
 _TINY_POWER = 1e-32  # far under that floor; it keeps the square root's gradient finite in digital silence
@@ -56,8 +55,9 @@ class FrontEnd:
     @cached_property
     def _triangles(self) -> Tensor:
         bins, bin_hz = np.arange(self.bins), self.rate / self._fft_size
-        centres, spacing = np.linspace(mel(self.low_hz), mel(self.high_hz), self.bands + 2, retstep=True)
-        weights = np.maximum(1 - np.abs(mel(bins * bin_hz)[:, None] - centres[1:-1]) / spacing, 0)
+        ends = hz_to_mel(self.low_hz), hz_to_mel(self.high_hz)
+        centres, spacing = np.linspace(*ends, self.bands + 2, retstep=True)
+        weights = np.maximum(1 - np.abs(hz_to_mel(bins * bin_hz)[:, None] - centres[1:-1]) / spacing, 0)
         weights[: int(1.5 + self.low_hz / bin_hz)] = 0  # the op starts a bin late, as HTK does
         return weights
 
@@ -98,7 +98,7 @@ class FrontEnd:
         return overlapping(xp, flat, self.window_features, self.coefficients)
 
     def clip_windows(self, xp: Namespace, samples: Tensor, lengths: Tensor = None) -> Tensor:
-        """The network's input for whole clips [..., samples], of which only `lengths` [...] count, if given."""
+        """The network's input for whole clips [..., samples], which may be padded beyond `lengths` [...]."""
         rows, margin = self.final_mfcc(xp, samples), self.margin(xp, *samples.shape[:-1])
         if lengths is not None:  # digital silence has cepstra far from the zeros that follow a clip
             shortest = (np.arange(rows.shape[-2], dtype=np.int32) - 1) * self.hop_samples + self.frame_samples

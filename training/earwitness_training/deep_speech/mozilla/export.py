@@ -86,7 +86,7 @@ class _Writer:
         return self.apply(Op.CONCATENATION, *parts, shape=shape, options=schema.ConcatenationOptionsT(axis))
 
     def layer(self, layer: Affine) -> tuple[int, int]:
-        """A layer's kernel and bias. In int8 the kernel has one symmetric scale, all that the client takes."""
+        """A layer's kernel and bias. An int8 kernel has one symmetric scale, as the clients need."""
         kernel, bias = np.asarray(layer.kernel.T, np.float32), self.constant(layer.bias.astype(np.float32))
         if not self.int8:
             return self.constant(kernel), bias

@@ -9,17 +9,28 @@ import keras
 import numpy as np
 from keras import layers, ops
 
-from earwitness.arrays import Tensor
+from earwitness.arrays import Floats, Tensor
 from earwitness.audio.samples import RATE
 from earwitness.errors import EarwitnessError
-from earwitness.speech.ctc import ALPHABET
+from earwitness.speech.ctc import ALPHABET, BLANK, CLASSES
+from earwitness.speech.mozilla.alphabet import Alphabet
 from earwitness.speech.mozilla.features import FrontEnd
 from earwitness.speech.mozilla.model_file import Layout
 from earwitness_training import backend
 from earwitness_training.deep_speech.mozilla import weights as plain
 from earwitness_training.deep_speech.mozilla.export import export_weights
 
-_IMPOSSIBLE = -1e4  # the log probability of a character that a model's alphabet lacks
+_IMPOSSIBLE = -1e3
+
+
+def _regrouping(alphabet: Alphabet) -> Floats:
+    """Log weights [its classes, CLASSES] that turn another alphabet's probabilities into ours.
+
+    Case is ignored. A symbol that we lack counts as the apostrophe, so that a loss pushes it down.
+    """
+    ours = plain.RELEASED_LAYOUT.alphabet
+    columns = [ours.index(symbol.lower() if symbol.lower() in ours else b"'") for symbol in alphabet]
+    return np.where(np.eye(CLASSES, dtype=bool)[[*columns, BLANK]], 0, _IMPOSSIBLE).astype(np.float32)
 
 
 class MozillaDeepSpeech(keras.Model):
@@ -88,22 +99,14 @@ class MozillaDeepSpeech(keras.Model):
         return ops.log_softmax(ops.cast(ops.transpose(logits, (1, 0, 2)), "float32"))
 
     def call(self, windows: Tensor, training: bool = False) -> Tensor:
-        """Symbols outside our alphabet are left out, and what is left is not normalised again."""
         log_probs, alphabet = self.own_log_probs(windows, training), self.layout.alphabet
         if alphabet == plain.RELEASED_LAYOUT.alphabet:
             return log_probs
-        column_of = {symbol.lower(): label for label, symbol in enumerate(alphabet)}
-        column_of |= {symbol: label for label, symbol in enumerate(alphabet)}
-        columns = np.array([*(column_of.get(c.encode(), -1) for c in ALPHABET), len(alphabet)], np.int32)
-        return ops.where(columns >= 0, ops.take(log_probs, np.maximum(columns, 0), axis=-1), _IMPOSSIBLE)
+        return ops.logsumexp(ops.expand_dims(log_probs, -1) + _regrouping(alphabet), axis=-2)
 
     def heads(self, windows: Tensor, training: bool = False) -> list[Tensor]:
         """The outputs that training scores: here only one."""
         return [self(windows, training=training)]
-
-    def log_probs(self, samples: Tensor, lengths: Tensor = None) -> Tensor:
-        """From clips [batch, samples] in 16-bit units, with gradients."""
-        return self(self.windows(samples, lengths))
 
 
 def import_model(path: Path) -> tuple[MozillaDeepSpeech, dict[str, Any]]:

@@ -61,12 +61,16 @@ SETTINGS: dict[str, Callable[[Path], Pass]] = {
 }
 
 
-def time_passes(path: Path, samples: Floats, repeats: int = 3) -> dict[str, float]:
-    """For each setting, the CPU seconds of its quickest pass over a clip in 16-bit units."""
-
-    def seconds(run: Pass) -> float:
+def quickest_seconds(run: Callable[[Floats], object], samples: Floats, repeats: int = 3) -> float:
+    """The least CPU time that `run(samples)` takes."""
+    times = []
+    for _ in range(repeats):
         start = time.process_time()
         run(samples)
-        return time.process_time() - start
+        times.append(time.process_time() - start)
+    return min(times)
 
-    return {name: min(map(seconds, [load(path)] * repeats)) for name, load in SETTINGS.items()}
+
+def time_passes(path: Path, samples: Floats, repeats: int = 3) -> dict[str, float]:
+    """For each setting, the CPU seconds of its quickest pass over a clip in 16-bit units."""
+    return {name: quickest_seconds(load(path), samples, repeats) for name, load in SETTINGS.items()}
