@@ -79,7 +79,7 @@ def _delimited_rows(table: Path, file: TextIO) -> Iterator[Row | Unusable]:
         if columns.count(name) > 1:
             raise CorpusError(f"{table}:{header_line}: two columns are named {name}; remove one")
     # Common Voice escapes nothing, so there a sentence may open a quote and never close it.
-    quoting = csv.QUOTE_NONE if delimiter == "\t" else csv.QUOTE_MINIMAL
+    quoting = csv.QUOTE_NONE if (delimiter, audio_column) == ("\t", "path") else csv.QUOTE_MINIMAL
     reader = csv.reader(file, delimiter=delimiter, quoting=quoting, skipinitialspace=True, strict=True)
     audio_folder = table.parent / "clips" if audio_column == "path" else table.parent
     line = header_line + 1
@@ -93,6 +93,8 @@ def _delimited_rows(table: Path, file: TextIO) -> Iterator[Row | Unusable]:
             name = named.get(audio_column, "").replace("\\", "/")
             if any(cells[len(columns) :]) or named.get(""):
                 yield Unusable(place, "more cells than columns", f"quote any text that has {delimiter!r}")
+            elif len(cells) < len(columns) and written[-1].startswith('"') and written[-1].count('"') == 1:
+                yield Unusable(place, "row breaks off inside quotes", "remove the line break")
             elif not name:
                 yield Unusable(place, "no audio file named")
             else:

@@ -16,8 +16,20 @@ from earwitness.errors import BundleError
 from earwitness_training.deep_speech.edge import EdgeDeepSpeech
 from earwitness_training.deep_speech.paper import PaperDeepSpeech
 
+
+def _mozilla(**sizes: Any) -> keras.Model:
+    # Its module reads TFLite files, and the other presets must load without LiteRT.
+    from earwitness_training.deep_speech.mozilla.preset import MozillaDeepSpeech
+
+    return MozillaDeepSpeech(**sizes)
+
+
 SHIPPED = Path(__file__).parents[2] / "checkpoints" / "edge.npz"
-PRESETS: dict[str, Callable[..., keras.Model]] = {"edge": EdgeDeepSpeech, "paper": PaperDeepSpeech}
+PRESETS: dict[str, Callable[..., keras.Model]] = {
+    "edge": EdgeDeepSpeech,
+    "paper": PaperDeepSpeech,
+    "mozilla": _mozilla,
+}
 FORMAT_VERSION = 1
 
 _LARGE = 10_000  # smaller arrays stay in single precision, as they cost nothing

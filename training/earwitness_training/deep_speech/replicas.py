@@ -30,7 +30,7 @@ class Replicas:
     local: Sequence[int] = (0,)  # the replicas on this host
 
     def averaged(self, function: Callable[..., Any]) -> Callable[..., Any]:
-        """Compile `function(batch, *shared)`. The result takes a list, with a batch for each local replica."""
+        """Compile `function(batch, *shared)`. The result takes a list of batches, one a local replica."""
         compiled = backend.compiled(function)
         return lambda batches, *shared: compiled(batches[0], *shared)
 
@@ -40,7 +40,7 @@ class Replicas:
 
 
 class Distributed(Replicas):
-    """The replicas of a tf.distribute strategy. Every host applies the same mean gradient to its own state."""
+    """The replicas of a tf.distribute strategy. Each host applies the mean gradient to its own state."""
 
     def __init__(self, strategy: Any) -> None:
         self._strategy = strategy
