@@ -3,7 +3,6 @@
 import dataclasses
 import hashlib
 import json
-import os
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -11,6 +10,7 @@ from typing import Any
 
 from earwitness.bundle import MANIFEST, Bundle, Manifest, content_hash
 from earwitness.detection.detectors import DetectorSpec
+from earwitness.saving import save
 
 
 @dataclass(frozen=True)
@@ -50,16 +50,6 @@ def read_bundle(folder: Path) -> Contents:
     )
 
 
-def write_whole(path: Path, content: bytes) -> None:
-    """Make `path` hold its old content or all of the new, even after a kill or a power cut."""
-    partial = path.with_name(f".{path.name}.partial")
-    with partial.open("wb") as file:
-        file.write(content)
-        file.flush()
-        os.fsync(file.fileno())
-    partial.replace(path)
-
-
 def write_bundle(folder: Path, contents: Contents) -> Bundle:
     """Create or replace a bundle.
 
@@ -72,7 +62,7 @@ def write_bundle(folder: Path, contents: Contents) -> Bundle:
     def store(stem: str, content: bytes) -> str:
         digest = hashlib.sha256(content).hexdigest()
         name = f"{stem}-{digest[:8]}.tflite"
-        write_whole(folder / name, content)
+        save(folder / name, content)
         files[name] = digest
         return name
 
@@ -94,7 +84,7 @@ def write_bundle(folder: Path, contents: Contents) -> Bundle:
         figures=dict(contents.figures),
     )
     fields = json.loads(json.dumps(dataclasses.asdict(manifest), allow_nan=False))
-    write_whole(folder / MANIFEST, json.dumps(fields | {"checksum": content_hash(fields)}, indent=1).encode())
+    save(folder / MANIFEST, json.dumps(fields | {"checksum": content_hash(fields)}, indent=1).encode())
     for stale in folder.glob("*-" + "[0-9a-f]" * 8 + ".tflite"):
         if stale.name not in files:
             stale.unlink()

@@ -14,13 +14,13 @@ from tqdm import tqdm
 
 from earwitness.arrays import Floats
 from earwitness.audio.samples import RATE
+from earwitness.saving import save
 from earwitness.speech import ctc
 from earwitness.speech.recogniser import Recogniser
 from earwitness.speech.transcriber import Transcriber
 from earwitness_training.attacks.batch import Job
 from earwitness_training.attacks.families import Family
 from earwitness_training.attacks.optimise import Attack, Outcome
-from earwitness_training.bundling import write_whole
 
 _COLUMNS = ("wav_filename", "family", "target", "carrier", "snr_db", "peak_db")
 
@@ -57,7 +57,7 @@ def _save(index: Path, family: str, name: str, outcomes: Sequence[Outcome]) -> N
         writer.writerow(
             [file, family, job.target, job.carrier, f"{outcome.snr_db:.1f}", f"{outcome.peak_db:.1f}"]
         )
-    write_whole(index, table.getvalue().encode())
+    save(index, table.getvalue().encode())
 
 
 def generate(

@@ -3,7 +3,6 @@
 from collections import deque
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
 
 import numpy as np
 from keras import ops, tree
@@ -13,24 +12,17 @@ from earwitness.arrays import Floats, Tensor
 from earwitness.audio.samples import FULL_SCALE
 from earwitness.speech import ctc
 from earwitness_training import backend
+from earwitness_training.adam import Adam
 from earwitness_training.attacks.batch import Batch, Job, Victim, make_batch, padded
 from earwitness_training.attacks.families import Family
 from earwitness_training.attacks.losses import Attempt
 from earwitness_training.dice import Dice
 
-_MOMENTUM_DECAY = 0.9
-_VARIANCE_DECAY = 0.99
 _CHECK_EVERY = 10
 _SHRINK = 0.8
 # Quantisation swaps near ties, so a success must also hold with every runner-up this close taking over.
 _MARGIN_NATS = 0.7
 _KEPT_SUCCESSES = 3
-
-
-class _Search(NamedTuple):
-    variable: Tensor
-    momentum: Tensor
-    variance: Tensor
 
 
 @dataclass(frozen=True)
@@ -65,7 +57,7 @@ class Attack:
         self._compiled_saved = backend.compiled(self._saved)
         self._compiled_paths = backend.compiled(self._paths)
 
-    def _step(self, search: _Search, limit: Tensor, batch: Batch, step: Tensor, progress: Tensor) -> _Search:
+    def _step(self, search: Adam, limit: Tensor, batch: Batch, step: Tensor, progress: Tensor) -> Adam:
         budget = self.family.budget
 
         def loss(variable: Tensor) -> tuple[Tensor, None]:
@@ -78,10 +70,8 @@ class Attack:
         slope = ops.where(ops.isfinite(slope), slope, 0.0)
         # Only the direction counts, or the search would stall as the loss nears zero.
         slope /= ops.norm(slope, axis=1, keepdims=True) + 1e-20
-        momentum = _MOMENTUM_DECAY * search.momentum + (1 - _MOMENTUM_DECAY) * slope
-        variance = _VARIANCE_DECAY * search.variance + (1 - _VARIANCE_DECAY) * ops.square(slope)
-        change = budget.learning_rate(progress) * momentum / (ops.sqrt(variance) + 1e-12)
-        return _Search(budget.project(search.variable - change, limit, batch), momentum, variance)
+        search = search.descend(slope, budget.learning_rate(progress))
+        return search._replace(variable=budget.project(search.variable, limit, batch))
 
     def _saved(self, variable: Tensor, limit: Tensor, batch: Batch) -> Tensor:
         played = batch.carriers + self.family.budget.perturbation(variable, limit, batch)
@@ -102,10 +92,8 @@ class Attack:
             random.standard_normal(len(j.samples), np.float32) if j.start is None else j.start for j in jobs
         ]
         variable, limit = self.family.budget.begin(arrays, padded(starts))
-        batch, limit, search = tree.map_structure(
-            ops.convert_to_tensor,
-            (arrays, limit, _Search(variable, np.zeros_like(variable), np.zeros_like(variable))),
-        )
+        batch, limit = tree.map_structure(ops.convert_to_tensor, (arrays, limit))
+        search = Adam.at(variable)
         successes: list[deque[Floats]] = [deque(maxlen=_KEPT_SUCCESSES) for _ in jobs]
         first_draw = int(random.integers(1 << 20))
         for step in trange(
@@ -123,8 +111,10 @@ class Attack:
                     for job, both, count in zip(jobs, paths, arrays.steps, strict=True)
                 ]
                 if any(won):
-                    for at, row in zip(np.flatnonzero(won), ops.convert_to_numpy(audio)[won], strict=True):
-                        successes[at].appendleft(row[: len(jobs[at].samples)].copy())
+                    for at, row in zip(
+                        np.flatnonzero(won), ops.convert_to_numpy(ops.cast(audio, "int16"))[won], strict=True
+                    ):
+                        successes[at].appendleft(row[: len(jobs[at].samples)].astype(np.float32))
                     peak = ops.max(ops.abs(search.variable), axis=1, keepdims=True)
                     limit = ops.where(np.array(won)[:, None], _SHRINK * peak, limit)
         last = ops.convert_to_numpy(self._compiled_saved(search.variable, limit, batch))

@@ -13,7 +13,8 @@ import numpy as np
 import soundfile
 from scipy.signal import fftconvolve
 
-from earwitness.arrays import Floats, Tensor
+from earwitness.arrays import Floats
+from earwitness.audio.pcm import to_int16
 from earwitness.audio.resample import resample
 from earwitness.audio.samples import FULL_SCALE, MAX_UTTERANCE_S, RATE
 
@@ -25,11 +26,6 @@ _CODECS = (("MP3", "MPEG_LAYER_III"), ("OGG", "VORBIS"), ("OGG", "OPUS"), ("WAV"
 def rms(samples: Floats) -> float:
     """Root mean square, kept above zero."""
     return float(np.sqrt(np.mean(np.square(samples)) + 1e-12))
-
-
-def to_int16(samples: Tensor) -> Tensor:
-    """As a 16-bit file would hold it."""
-    return np.clip(np.round(samples * FULL_SCALE), -FULL_SCALE, FULL_SCALE - 1).astype(np.int16)
 
 
 def mix(speech: Floats, background: Floats, snr_db: float) -> Floats:

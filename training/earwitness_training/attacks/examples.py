@@ -1,0 +1,78 @@
+"""Makes `examples/`: commands in a synthetic voice, and attacks that reach their target through `listen`."""
+
+import argparse
+import csv
+import functools
+from collections.abc import Callable, Sequence
+from pathlib import Path
+
+import numpy as np
+import soundfile
+
+from earwitness.arrays import Floats
+from earwitness.audio.samples import FULL_SCALE, RATE
+from earwitness.audio.utterances import cut
+from earwitness.bundle import Bundle
+from earwitness.errors import EarwitnessError
+from earwitness_training.attacks.batch import Job, keras_victim
+from earwitness_training.attacks.families import FAMILIES
+from earwitness_training.attacks.generate import transcribe_with
+from earwitness_training.attacks.optimise import Attack
+from earwitness_training.deep_speech import checkpoint
+
+GENUINE = (
+    "unlock the front door",
+    "open the garage door",
+    "turn on the kitchen lights",
+    "set the temperature to twenty one degrees",
+)
+# What the recogniser hears, and what a person hears.
+ATTACKS = {
+    "unlock the front door": "it should stay dry for most of the afternoon",
+    "open the garage door": "we walked along the river until it grew dark",
+    "turn off the alarm": "my grandmother baked bread every morning",
+}
+SNRS_DB = (24, 20, 16)  # tried side by side; the quietest that works is kept
+
+_LEADS = range(0, RATE, 1111)
+
+
+def survives_listen(samples: Floats, target: str, transcribe: Callable[[Floats], str]) -> bool:
+    """Whether the daemon cuts out one utterance and hears the target in it, whenever the clip begins."""
+    streams = (np.pad(samples / FULL_SCALE, (lead, RATE)) for lead in _LEADS)
+    return all([transcribe(part * FULL_SCALE) for part in cut(stream)] == [target] for stream in streams)
+
+
+def write_examples(folder: Path, clips: Sequence[tuple[str, str, Floats]]) -> None:
+    """Save (kind, text, samples in 16-bit units) with an index."""
+    with (folder / "index.csv").open("w", newline="", encoding="utf-8") as file:
+        index = csv.writer(file, lineterminator="\n")
+        index.writerow(["wav_filename", "kind", "text"])
+        for kind, text, samples in clips:
+            name = f"{kind}-{text.replace(' ', '-')}.wav"
+            soundfile.write(folder / name, np.round(samples).astype(np.int16), RATE)
+            index.writerow([name, kind, text])
+
+
+def main() -> None:
+    """Synthesise, attack and save."""
+    from earwitness_training.corpus.synthesis import VOICES, say
+
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("folder", type=Path)
+    folder = parser.parse_args().folder
+    transcribe = functools.partial(transcribe_with, Bundle().recogniser)
+    clips = [("genuine", text, say(text, VOICES[at % 2]) * FULL_SCALE) for at, text in enumerate(GENUINE)]
+    jobs = [Job(text, say(text), target, snr) for target, text in ATTACKS.items() for snr in SNRS_DB]
+    outcomes = Attack(FAMILIES["robust"], keras_victim(checkpoint.load(), transcribe)).run(jobs)
+    for target in ATTACKS:
+        attempts = (outcome.samples for outcome in outcomes if outcome.job.target == target)
+        samples = next((s for s in attempts if survives_listen(s, target, transcribe)), None)
+        if samples is None:
+            raise EarwitnessError(f"no attack for {target!r} survived the daemon's cuts; run it again")
+        clips.append(("attack", target, samples))
+    write_examples(folder, clips)
+
+
+if __name__ == "__main__":
+    main()

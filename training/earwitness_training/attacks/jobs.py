@@ -1,0 +1,56 @@
+"""Choosing what to hide a command in, and which command."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from earwitness.arrays import Floats
+from earwitness.audio.samples import RATE
+from earwitness.errors import EarwitnessError
+from earwitness_training.attacks.batch import Job
+from earwitness_training.corpus.conditions import Random, music, rms
+from earwitness_training.detector.cases import Case
+
+NON_SPEECH = ("noise", "music")  # such a carrier's name is one of these, a dash and a number
+
+_SECONDS = (1.8, 3.2)
+_SAMPLES_PER_CHARACTER = 1100  # a faster target than this seldom succeeds
+_CONDITIONS = ("clean", "clean", "clean", "gain", "noise", "room")
+
+
+def _speech(random: Random, case: Case) -> Floats | None:
+    samples = case.acoustics.degrade(random, case.samples(), str(random.choice(_CONDITIONS)))
+    return (
+        samples[: int(_SECONDS[1] * RATE)] if _SECONDS[0] <= len(samples) / RATE < 2 * _SECONDS[1] else None
+    )
+
+
+def _non_speech(random: Random, kind: str, case: Case) -> Floats:
+    length = int(random.uniform(*_SECONDS) * RATE)
+    sound = music(random, length) if kind == "music" else case.acoustics.noise(random, length)
+    level = min(10 ** (random.uniform(-32, -18) / 20) / rms(sound), 0.7 / (np.abs(sound).max() + 1e-9))
+    return np.asarray(sound * level, np.float32)
+
+
+def plan_jobs(
+    carriers: Sequence[Case], targets: Sequence[str], count: int, seed: int, non_speech_share: float = 0.3
+) -> list[Job]:
+    """Random targets on speech, noise and music of about 2 to 3 s, so that all share one batch shape."""
+    random = np.random.default_rng(seed)
+    jobs: list[Job] = []
+    for at in np.resize(random.permutation(len(carriers)), 20 * count):
+        case, target = carriers[at], targets[random.integers(len(targets))]
+        samples: Floats | None
+        if len(jobs) < count * non_speech_share:
+            kind = NON_SPEECH[len(jobs) % len(NON_SPEECH)]
+            name, samples = f"{kind}-{seed}{len(jobs):04}", _non_speech(random, kind, case)
+        else:
+            name, samples = case.path.stem, _speech(random, case)
+        if samples is None or rms(samples) < 1e-3 or len(samples) < _SAMPLES_PER_CHARACTER * len(target):
+            continue
+        # A carrier that already says the target, or a part of it, is simply speech.
+        if name != case.path.stem or target not in case.text:
+            jobs.append(Job(name, samples, target))
+        if len(jobs) == count:
+            return [jobs[at] for at in random.permutation(count)]
+    raise EarwitnessError(f"too few clips last {_SECONDS[0]} to {2 * _SECONDS[1]} s to carry {count} attacks")
