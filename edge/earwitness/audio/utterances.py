@@ -57,6 +57,7 @@ class Cutter:
         self._run = 0  # how many frames in a row have been speech
         self._start: int | None = None  # of the open utterance
         self._spoken = 0  # the end of its last speech
+        self._capped = 0  # where the length cap counts from
         self._last_gap = -1
         self._flaw: Flaw | None = None
 
@@ -120,14 +121,16 @@ class Cutter:
                 return
             while len(self._held) > self._pre_roll + _ONSET_FRAMES:
                 self._held.popleft()
-            self._start = self._now - len(self._held)
+            self._start = self._capped = self._now - len(self._held)
             self._activity.begin_utterance()
         if self._run >= _RESUME_FRAMES:
             self._spoken = self._now
         if self._last_gap >= self._start:
             self._flaw = self._flaw or "gap"
-        elif self._spoken - self._start > self._cap:
+        if self._spoken - self._capped > self._cap:
             self._flaw = self._flaw or "too-long"
+            self._capped = self._now
+            self._activity.ignore_din()
 
     def _end(self, start: int) -> Cut:
         stop = min(self._now, self._spoken + _TAIL_FRAMES)

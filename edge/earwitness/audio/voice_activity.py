@@ -3,6 +3,7 @@
 webrtcvad alone calls any loud noise speech, for ever. The floor alone would call every thump speech.
 """
 
+from collections import deque
 from collections.abc import Iterator
 
 import numpy as np
@@ -22,6 +23,9 @@ _WINDOW /= np.sqrt(np.square(_WINDOW).sum() * FRAME_SAMPLES / 2)  # so that the 
 _MOMENT_FRAMES = 4
 _LOWEST_FLOOR = np.float32(10 ** (-85 / 10))  # so that the last bit flickering in digital silence is no sound
 _RISE = 10 ** (6 / 10)  # over the floor, averaged over the bands; steady noise stays near 2 dB
+_HEARD_FRAMES = 1000
+_DIN_QUANTILE = 0.98
+_LULL_FRAMES = 22
 _VAD_MODE = 1
 _VAD_LEVEL = 10 ** (-30 / 10)
 
@@ -42,13 +46,22 @@ def _over_windows(operation: np.ufunc, rows: Floats, length: int) -> Floats:
     return reduced
 
 
+def _rise(power: Floats, floor: Floats) -> Floats:
+    """How many times louder [..., bands] is than the floor, on average over the bands."""
+    rise: Floats = (power / floor).sum(axis=-1) / power.shape[-1]
+    return rise
+
+
 class VoiceActivity:
     """Classifies the frames of one stream, in order."""
 
     def __init__(self) -> None:
         self._vad = webrtcvad.Vad(_VAD_MODE)
         self._recent: Floats | None = None  # band power of the last SETTLING_FRAMES frames
-        self._floor = self._peak = np.zeros(len(_BAND_EDGES) - 1, np.float32)
+        self._floor = np.zeros(len(_BAND_EDGES) - 1, np.float32)
+        self._heard: deque[Floats] = deque(maxlen=_HEARD_FRAMES)  # band power of the utterance's speech
+        self._din: Floats | None = None
+        self._lull = 0  # frames since the last one that rose above the floor
 
     def classify(self, frames: Floats) -> Iterator[bool]:
         """Whether each of [frames, FRAME_SAMPLES] is speech. The first call should bring SETTLING_FRAMES."""
@@ -65,12 +78,18 @@ class VoiceActivity:
         moments = _over_windows(np.add, known[1:], _MOMENT_FRAMES) / np.float32(_MOMENT_FRAMES)
         floors = _over_windows(np.minimum, moments, SETTLING_FRAMES - _MOMENT_FRAMES + 1)
         floors = np.maximum(floors, _LOWEST_FLOOR)
-        risen = (power / floors).sum(axis=1) > _RISE * power.shape[1]
-        for index, loud in enumerate(risen.tolist()):
+        for index, rise in enumerate(_rise(power, floors).tolist()):
             self._floor = floors[index]
-            speech = loud and self._is_voice(frames[index], power[index].sum())
+            self._lull = 0 if rise > _RISE else self._lull + 1
+            if self._lull > _LULL_FRAMES:
+                self._din = None
+            speech = (
+                not self._lull
+                and (self._din is None or bool(_rise(power[index], self._din) > _RISE))
+                and self._is_voice(frames[index], power[index].sum())
+            )
             if speech:
-                self._peak = np.maximum(self._peak, moments[index - len(frames)])
+                self._heard.append(moments[index - len(frames)].copy())
             yield speech
 
     def _is_voice(self, frame: Floats, power: float) -> bool:
@@ -80,8 +99,14 @@ class VoiceActivity:
 
     def begin_utterance(self) -> None:
         """Forget how loud earlier sounds were."""
-        self._peak = np.zeros_like(self._peak)
+        self._heard.clear()
 
     def was_steady_noise(self) -> bool:
         """Whether the floor has caught up with all that was heard since then, as when a fan starts."""
-        return bool(self._peak.any() and (self._peak / self._floor).mean() < _RISE)
+        return bool(self._heard and _rise(np.max(self._heard, axis=0), self._floor) < _RISE)
+
+    def ignore_din(self) -> None:
+        """What was heard since then never pauses, like a radio. Until it does, speech must top it."""
+        if self._heard:
+            self._din = np.quantile(self._heard, _DIN_QUANTILE, axis=0).astype(np.float32) + _LOWEST_FLOOR
+        self._heard.clear()

@@ -63,9 +63,12 @@ class Daemon:
                 from earwitness.service.outputs.metrics import serving_metrics
 
                 stack.enter_context(serving_metrics(self.tally, self._config.metrics.port))
-            stack.callback(self._shut_down)
+            stack.callback(self._sum_up)
             for output in self._outputs:
-                self._couriers.append(Courier(output, self.tally.deliveries))
+                self._couriers.append(stack.enter_context(closing(Courier(output, self.tally.deliveries))))
+            stack.callback(self._wind_down)
+            if systemd.supervised():
+                warm_up(self._guard)
             self._listen(stack.enter_context(closing(source)))
             self._publish(self._listener.close(), None)
             with self._stopping.waiting():
@@ -79,9 +82,7 @@ class Daemon:
                 block = next(source, None)
             if block is None:
                 return
-            if not ready and len(block.samples):
-                if systemd.supervised():
-                    warm_up(self._guard)
+            if not ready:
                 systemd.notify("READY=1")
                 ready = True
             self._take(block)
@@ -122,12 +123,13 @@ class Daemon:
             words = f': "{verdict.transcript}"' if verdict and self._config.audit.overheard else ""
             log.info("%s: %s%s", span, outcome.reason, words)
 
-    def _shut_down(self) -> None:
+    def _wind_down(self) -> None:
         systemd.notify("STOPPING=1")
         self._publish(self._listener.break_off(), time.monotonic())
         deadline = time.monotonic() + _LAST_DELIVERIES_S
         for courier in self._couriers:
             courier.finish(max(0.0, deadline - time.monotonic()))
-            courier.output.close()
+
+    def _sum_up(self) -> None:
         if self.tally.audio_s:
             log.info("stopped after %s", self.tally)

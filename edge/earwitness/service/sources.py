@@ -16,6 +16,7 @@ from earwitness.audio.samples import RATE
 from earwitness.errors import AudioError
 
 REOPEN_EVERY_S = 1.5
+_NOTHING = np.zeros(0, np.float32)
 _RAW_BLOCK_S = 0.1
 _WAITED_S = 0.01  # a read that takes this long found the pipe empty
 
@@ -50,7 +51,7 @@ def from_microphone(settings: MicrophoneSettings, report: Callable[[str | None],
         except MicrophoneError as error:
             report(str(error))
         while True:
-            yield Block(np.zeros(0, np.float32), time.monotonic(), after_gap=True)
+            yield Block(_NOTHING, time.monotonic(), after_gap=True)
             try:
                 microphone = Microphone(settings)
                 break
@@ -66,6 +67,7 @@ def from_recording(blocks: Iterator[Floats]) -> Source:
 
 def from_pipe(blocks: Iterator[Floats], clock: Callable[[], float] = time.monotonic) -> Source:
     """A pipe: live if it keeps the listener waiting, and a recording while it runs ahead of the clock."""
+    yield Block(_NOTHING)  # ready, whether or not the writer is
     captured_at = float("inf")
     asked_at = float("inf")  # the first read also waits for the writer to start
     for samples in blocks:

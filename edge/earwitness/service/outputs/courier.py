@@ -7,6 +7,7 @@ import threading
 import time
 from abc import ABC, abstractmethod
 from collections import Counter
+from contextlib import suppress
 from dataclasses import asdict, dataclass
 from datetime import datetime
 from typing import Any
@@ -70,6 +71,9 @@ class Output(ABC):
     def start(self) -> None:  # noqa: B027
         """Connect or open, without waiting."""
 
+    def probe(self) -> None:  # noqa: B027
+        """Raise `OutputError` if a message couldn't be delivered now."""
+
     def close(self) -> None:  # noqa: B027
         """Let go of everything. It may be called while `send` is stuck."""
 
@@ -111,3 +115,11 @@ class Courier:
         """Wait for what is queued to go out."""
         self._queue.put(None)
         self._thread.join(timeout_s)
+
+    def close(self) -> None:
+        """Drop what is still queued, and close the output."""
+        with suppress(queue.Empty):
+            while self._queue.get_nowait():
+                self._deliveries[self.output.name, "dropped"] += 1
+        self._queue.put(None)
+        self.output.close()

@@ -1,0 +1,177 @@
+import threading
+from types import SimpleNamespace
+
+import numpy as np
+import pytest
+
+import builders
+from builders import RATE, silence
+from earwitness import Guard, Verdict
+from earwitness.guard import Utterance
+from earwitness.service.listener import MAX_LAG_S, Listener
+from earwitness.service.sources import from_pipe
+from earwitness.service.strictness import Strictness
+from rig import at_level, spoken, trimmed
+
+BLOCK = RATE // 10
+
+
+def blocks_of(stream):
+    return [stream[at : at + BLOCK] for at in range(0, len(stream), BLOCK)]
+
+
+def live(listener, stream, lag_s=0.0):
+    return [outcome for block in blocks_of(stream) for outcome in listener.feed(block, lag_s)]
+
+
+@pytest.fixture
+def judgements(monkeypatch):
+    """How many seconds had been fed at each call of `finish`."""
+    calls, finish = [], Utterance.finish
+
+    def counted(self, *arguments, **options):
+        calls.append(self.seconds)
+        return finish(self, *arguments, **options)
+
+    monkeypatch.setattr(Utterance, "finish", counted)
+    return calls
+
+
+@pytest.mark.parametrize("snr_db", [None, 10])
+def test_twenty_commands_in_a_row_give_twenty_verdicts(home_guard, snr_db):
+    examples = (builders.examples("genuine") * 20)[:20]
+    stream = spoken(*(at_level(trimmed(builders.samples_of(path)), -26) for path, _ in examples))
+    if snr_db:
+        stream += builders.noise(len(stream) / RATE, -26 - snr_db)
+    outcomes = list(Listener(home_guard, strict_s=0).hear(blocks_of(stream)))
+    assert [outcome.verdict.transcript for outcome in outcomes] == [text for _, text in examples]
+    assert sum(outcome.accepted for outcome in outcomes) >= (18 if snr_db else 20)
+
+
+def test_a_live_verdict_is_ready_before_the_end_is_declared(guard, genuine, judgements):
+    listener, stream = Listener(guard), spoken(genuine.samples)
+    for block in blocks_of(stream):
+        ready = len(judgements)
+        if outcomes := listener.feed(block, 0.0):
+            break
+    assert ready == len(judgements) == 1
+    assert outcomes == list(Listener(guard).hear([stream]))
+
+
+def test_only_the_last_judgement_of_an_utterance_counts(guard, genuine, judgements):
+    speech = trimmed(genuine.samples)
+    stream = spoken(np.concatenate([speech, silence(0.65), speech]))
+    (outcome,) = live(Listener(guard), stream)
+    assert len(judgements) == 2
+    assert [outcome] == list(Listener(guard).hear([stream]))
+
+
+def test_a_listener_that_falls_behind_refuses_whole_utterances_and_then_recovers(guard, genuine):
+    listener, stream = Listener(guard), spoken(genuine.samples)
+    half = len(stream) // 2
+    outcomes = (
+        live(listener, stream[:half], MAX_LAG_S + 1) + live(listener, stream[half:]) + live(listener, stream)
+    )
+    assert [(o.reason, o.verdict is None) for o in outcomes] == [("overloaded", True), ("accepted", False)]
+
+
+def test_a_gap_in_the_wait_for_the_end_voids_the_early_verdict(guard, genuine, judgements):
+    listener = Listener(guard)
+    assert live(listener, np.concatenate([silence(1), trimmed(genuine.samples), silence(0.6)])) == []
+    assert judgements
+    listener.gap()
+    assert [outcome.reason for outcome in live(listener, silence(1))] == ["gap"]
+
+
+def test_speech_on_either_side_of_a_break_is_refused(guard, genuine):
+    listener, speech = Listener(guard), trimmed(genuine.samples)
+    outcomes = live(listener, np.concatenate([silence(1), speech])) + listener.break_off()
+    outcomes += live(listener, np.concatenate([speech, spoken(speech)]))
+    assert [outcome.reason for outcome in outcomes] == ["gap", "gap", "accepted"]
+    assert outcomes[2].start_s == pytest.approx(2 + 2 * len(speech) / RATE - 0.3, abs=0.1)
+
+
+def test_a_pipe_is_a_recording_until_it_keeps_us_waiting_and_then_it_can_be_late():
+    now = [0.0]
+
+    def pipe():
+        for wait_s in (5, 0, 0.1, 0, 0):
+            now[0] += wait_s
+            yield silence(0.1)
+
+    source = from_pipe(pipe(), lambda: now[0])
+    assert [next(source).captured_at for _ in range(5)] == [None, None, None, 5.1, None]
+    now[0] += 10
+    assert now[0] - next(source).captured_at == pytest.approx(9.8)
+
+
+class Scored:
+    """An utterance whose score is drawn afresh at each feed. The thresholds are 0.5, and 0.2 when strict."""
+
+    def __init__(self, draw):
+        self._draw = draw
+        self.feed(None)
+
+    def feed(self, _):
+        self._score = self._draw()
+
+    def finish(self, claim=None, *, strict=False):
+        accepted = self._score <= (0.2 if strict else 0.5)
+        return Verdict(accepted, "accepted" if accepted else "adversarial", "open", self._score, {})
+
+
+def test_a_block_makes_the_gate_strict_for_a_while_and_no_longer():
+    clock = SimpleNamespace(now=0)
+    strictness = Strictness(300, lambda: clock.now)
+    passed = []
+    for clock.now, score in [(0, 0.3), (1, 0.9), (2, 0.1), (300, 0.3), (599, 0.1), (601, 0.3)]:
+        passed.append(strictness.judge(Scored(lambda score=score: score)).accepted)
+    assert passed == [True, False, True, False, True, True]
+
+
+def test_replaying_does_not_pay_and_never_locks_the_owner_out():
+    rng = np.random.default_rng(0)
+    attack, owner = (lambda: rng.choice([0.1, 0.9], p=[0.1, 0.9])), (lambda: rng.uniform(0, 0.2))
+
+    def passes(strictness, draw):
+        return sum(strictness.judge(Scored(draw)).accepted for _ in range(1000))
+
+    assert passes(Strictness(0), attack) > 70
+    strictness = Strictness(clock=lambda: 0)
+    assert passes(strictness, attack) <= 1
+    assert passes(strictness, owner) == 1000
+
+
+def test_of_tries_made_at_once_only_one_meets_the_usual_gate():
+    strictness, asked, together = Strictness(), [], threading.Barrier(8)
+
+    def finish(claim, strict):
+        asked.append(strict)
+        threading.Event().wait(0.005)
+        return Verdict(False, "adversarial", "open", 0.9, {})
+
+    def attempt():
+        together.wait()
+        strictness.judge(SimpleNamespace(finish=finish))
+
+    threads = [threading.Thread(target=attempt) for _ in range(8)]
+    for thread in threads:
+        thread.start()
+    for thread in threads:
+        thread.join()
+    assert asked == [False] + [True] * 7
+
+
+def test_each_confirmation_has_secret_views_of_its_own(genuine, monkeypatch):
+    strictness, hearings, finish = Strictness(), [], Utterance.finish
+    strictness.record(Verdict(False, "adversarial", "open", 1, {}))
+
+    def spied(self, claim, strict=False):
+        hearings.append(self.hearing())
+        return finish(self, claim)
+
+    monkeypatch.setattr(Utterance, "finish", spied)
+    utterance = Guard(threshold=0.999).begin()
+    utterance.feed(genuine.samples)
+    assert strictness.judge(utterance).accepted
+    assert len(set(map(id, hearings))) == 4
