@@ -19,8 +19,8 @@ def test_bench_reports_every_figure_from_any_folder(cli, tmp_path, monkeypatch):
     assert all(figures[key] > 0 for key in ("rtf", "latency_p95_ms", "idle_cpu", "peak_rss_mb", "startup_s"))
     assert sum(figures["stages"].values()) == pytest.approx(figures["rtf"])
     assert min(figures["stages"]["recogniser"], figures["stages"]["extra_views"]) > 0
-    assert figures["commands_judged"] == figures["commands_spoken"] == len(examples("genuine"))
-    assert figures["latency_command_s"] == pytest.approx(3, abs=0.5)
+    assert figures["commands_judged"] == figures["commands_spoken"] > len(examples("genuine"))
+    assert figures["latency_command_s"] == pytest.approx(3, abs=0.2)
     passed = [example["transcript"] for example in figures["examples"] if example["accepted"]]
     assert passed == [text for _, text in examples("genuine")]
 
@@ -28,7 +28,7 @@ def test_bench_reports_every_figure_from_any_folder(cli, tmp_path, monkeypatch):
 def test_a_board_that_falls_behind_has_the_backlog_in_its_latency(home_guard, monkeypatch):
     slow_clock = itertools.count(step=2 * workload.BLOCK_S)
     monkeypatch.setattr(loop, "time", SimpleNamespace(perf_counter=slow_clock.__next__, process_time=float))
-    replayed = loop.replay(home_guard, workload.longest_command_repeated(1))
+    replayed = loop.replay(home_guard, workload.long_command_repeated(1))
     assert [outcome.reason for outcome in replayed.outcomes] == ["overloaded"]
     assert replayed.latencies_ms[0] > 3000
 

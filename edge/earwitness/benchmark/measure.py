@@ -58,7 +58,7 @@ class Figures:
     rtf: float  # CPU seconds for a second of speech, with the pauses' cost included
     stages: dict[str, float]  # the parts of `rtf`
     commands_spoken: int
-    commands_judged: int  # those that ran every view; fewer than were spoken flatter `rtf`
+    commands_judged: int  # those that ran every view; fewer than were spoken flatter the times
     latency_command_s: float  # the utterance that latency is measured on
     latency_p50_ms: float
     latency_p95_ms: float
@@ -97,7 +97,7 @@ def measure(guard: Guard, options: Sequence[str], effort: Effort) -> Figures:
     rtf = talk.cpu_s / workload.seconds_of(clips)
     shares = stages.shares(lambda: replay(guard, blocks))
 
-    longest = workload.longest_command_repeated(effort.latency_trials)
+    longest = workload.long_command_repeated(effort.latency_trials)
     live, recorded = replay(guard, longest), replay(guard, longest, live=False)
     p50_ms, p95_ms = np.percentile(live.latencies_ms, [50, 95]).tolist()
     temperature_c, throttling = board.temperature_c(), board.throttling()  # while it is still warm
@@ -107,7 +107,8 @@ def measure(guard: Guard, options: Sequence[str], effort: Effort) -> Figures:
         idle_cpu, peak_rss_mb = daemon.idle_share(effort.idle_s), daemon.peak_rss_mb
     starts_s = [process.cold_start_s(examples()[0].path, options) for _ in range(effort.starts)]
 
-    refused = any(outcome.reason == "overloaded" for outcome in talk.outcomes + live.outcomes)
+    outcomes = talk.outcomes + live.outcomes
+    refused = any(outcome.reason == "overloaded" for outcome in outcomes)
     return Figures(
         board=board.name(),
         machine=platform.machine(),
@@ -115,8 +116,8 @@ def measure(guard: Guard, options: Sequence[str], effort: Effort) -> Figures:
         python=platform.python_version(),
         rtf=rtf,
         stages={stage: share * rtf for stage, share in shares.items()},
-        commands_spoken=len(clips),
-        commands_judged=sum(outcome.reason in ("accepted", "adversarial") for outcome in talk.outcomes),
+        commands_spoken=len(clips) + effort.latency_trials,
+        commands_judged=sum(outcome.reason in ("accepted", "adversarial") for outcome in outcomes),
         latency_command_s=statistics.median(outcome.end_s - outcome.start_s for outcome in live.outcomes),
         latency_p50_ms=p50_ms,
         latency_p95_ms=p95_ms,

@@ -6,12 +6,14 @@ import numpy as np
 
 from earwitness.arrays import Floats
 from earwitness.audio.files import read_audio
+from earwitness.audio.resample import resample
 from earwitness.audio.samples import RATE
 from earwitness.shipped import examples
 
 BLOCK_S = 0.1  # as a microphone delivers them
 
 _ROOM_DB = -65
+_LONG_COMMAND_S = 3
 _PAUSE_S = 1.2  # long enough to end an utterance
 
 
@@ -40,9 +42,14 @@ def in_blocks(stream: Floats) -> list[Floats]:
     return [stream[start : start + size] for start in range(0, len(stream), size)]
 
 
-def longest_command_repeated(times: int) -> list[Floats]:
-    """The blocks that latency is measured on. That command takes about three seconds."""
-    return in_blocks(spoken_in_turn([max(commands(), key=len)] * times))
+def long_command() -> Floats:
+    """What latency is measured on: the longest example, slowed to three seconds."""
+    clip = max(commands(), key=len)
+    return resample(clip, len(clip) / _LONG_COMMAND_S)
+
+
+def long_command_repeated(times: int) -> list[Floats]:
+    return in_blocks(spoken_in_turn([long_command()] * times))
 
 
 def seconds_of(clips: Iterable[Floats]) -> float:

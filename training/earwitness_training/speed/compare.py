@@ -11,7 +11,6 @@ from typing import Any
 
 import numpy as np
 
-from earwitness.arrays import Floats
 from earwitness.audio.samples import to_16_bit_units
 from earwitness.benchmark import board, workload
 from earwitness.benchmark.loop import replay
@@ -41,7 +40,7 @@ def _race(runners: dict[str, Callable[[], object]], rounds: int) -> dict[str, fl
     return {name: statistics.median(lap[name] for lap in laps[1:]) for name in runners}
 
 
-def compare(mozilla_file: Path, rounds: int) -> dict[str, Any]:
+def compare(mozilla_file: Path, effort: Effort) -> dict[str, Any]:
     """Only our loop is charged for the pauses between commands, and Mozilla's network decodes nothing."""
     guard = Guard(commands=HOME_GRAMMAR)
     assert guard.grammar
@@ -49,7 +48,7 @@ def compare(mozilla_file: Path, rounds: int) -> dict[str, Any]:
     clips = workload.commands()
     blocks = workload.in_blocks(workload.spoken_in_turn(clips))
     units = [to_16_bit_units(clip) for clip in clips]
-    longest: Floats = max(units, key=len)
+    longest = to_16_bit_units(workload.long_command())
     settings_s = timing.time_passes(mozilla_file, longest)
     fastest = min(settings_s, key=lambda name: settings_s[name])
     one_pass = timing.SETTINGS[fastest](mozilla_file)
@@ -61,9 +60,9 @@ def compare(mozilla_file: Path, rounds: int) -> dict[str, Any]:
             PAPER: lambda: [(one_pass(clip), one_pass(denoise(clip))) for clip in units],
             SPHINX: lambda: [sphinx_command(sphinx, grammar, clip) for clip in clips],
         },
-        rounds,
+        effort.rounds,
     )
-    latencies_ms = replay(guard, workload.longest_command_repeated(Effort().latency_trials)).latencies_ms
+    latencies_ms = replay(guard, workload.long_command_repeated(effort.latency_trials)).latencies_ms
     return {
         "board": board.name(),
         "rtf": {name: seconds / workload.seconds_of(clips) for name, seconds in spent_s.items()},
@@ -94,11 +93,10 @@ def _table(figures: dict[str, Any]) -> str:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--json", action="store_true", help="print one JSON object")
-    parser.add_argument("--rounds", type=int, default=9, choices=range(1, 100), metavar="N")
     args = parser.parse_args()
     with tempfile.TemporaryDirectory() as folder:
         timing.write_full_size(model := Path(folder) / "mozilla.tflite")
-        figures = compare(model, args.rounds)
+        figures = compare(model, Effort())
     print(json.dumps(figures) if args.json else _table(figures))
 
 
