@@ -3,11 +3,10 @@
 from collections.abc import Iterator
 from typing import Any
 
-import numpy as np
 import pocketsphinx
 
 from earwitness.arrays import Floats
-from earwitness.audio.samples import FULL_SCALE, to_16_bit_units
+from earwitness.audio.pcm import to_int16
 from earwitness.speech.grammar import Command, Grammar, GrammarError
 from earwitness.speech.grammar.automaton import END, STOP, Automaton
 
@@ -29,7 +28,7 @@ def _words(automaton: Automaton, state: int, begun: str = "") -> Iterator[tuple[
 def sphinx_decoder(grammar: Grammar) -> Any:
     """A `pocketsphinx.Decoder` with its own English model and settings, held to the grammar's sentences."""
     decoder = pocketsphinx.Decoder(lm=None, loglevel="FATAL")
-    automaton = Automaton(grammar.templates)
+    automaton = Automaton(grammar.templates, grammar.templates.before, grammar.templates.after)
     states, transitions = [automaton.start, END], []
     for number, state in enumerate(states):
         words = [] if state == END else list(_words(automaton, state))
@@ -48,9 +47,8 @@ def sphinx_decoder(grammar: Grammar) -> Any:
 
 def sphinx_command(decoder: Any, grammar: Grammar, samples: Floats) -> Command | None:
     """What that decoder hears in a whole 16 kHz clip."""
-    pcm = np.clip(to_16_bit_units(samples), -FULL_SCALE, FULL_SCALE - 1).astype(np.int16)
     decoder.start_utt()
-    decoder.process_raw(pcm.tobytes(), full_utt=True)
+    decoder.process_raw(to_int16(samples).tobytes(), full_utt=True)
     decoder.end_utt()
     hypothesis = decoder.hyp()
     return grammar.parse(hypothesis.hypstr) if hypothesis else None

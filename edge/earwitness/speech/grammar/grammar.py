@@ -5,8 +5,10 @@ import os
 import random
 from pathlib import Path
 
+from earwitness.speech.claims import MAX_CLAIM_CHARACTERS
 from earwitness.speech.grammar.automaton import Automaton
 from earwitness.speech.grammar.decoder import Decoder
+from earwitness.speech.grammar.decoys import surroundings
 from earwitness.speech.grammar.graph import decoding_graph
 from earwitness.speech.grammar.meaning import Command, draw, meanings
 from earwitness.speech.grammar.reading import read_templates
@@ -21,18 +23,21 @@ class Grammar:
 
     def __init__(self, templates: Templates) -> None:
         self.templates = templates
-        self.graph = decoding_graph(Automaton(templates))
+        self.graph = decoding_graph(Automaton(templates, *surroundings(templates)))
 
     def start(self) -> Decoder:
         """Begin an utterance."""
-        return Decoder(self)
+        return Decoder(self.graph, self.meaning)
 
     def meaning(self, sentence: str) -> Command | None:
+        """The command that a sentence in the CTC alphabet is, unless it is none or could be either of two."""
         found = meanings(self.templates, sentence)
         return found[0] if len(found) == 1 else None
 
     def parse(self, text: str) -> Command | None:
         """The command that another recogniser's text is, if it is exactly one."""
+        if len(text) > MAX_CLAIM_CHARACTERS:
+            return None
         try:
             ways = itertools.product(*readings(text))
         except Unspeakable:

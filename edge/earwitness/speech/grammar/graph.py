@@ -1,65 +1,108 @@
 """The automaton as a CTC decoding graph, and Kaldi's searches of it.
 
-The graph has one state for each character, which that character and the blank may both prolong. That is half
-the size of the exact CTC topology, and forgives the recogniser for running a doubled letter together.
-Kaldi keeps label 0 for epsilon, so a label is a column of the scores plus one.
+Searches take scores [steps, CLASSES], higher for likelier. Kaldi keeps label 0 for epsilon, so a label in the
+graph is a CTC label plus one.
 """
+
+import heapq
+import math
+from typing import TypeAlias
 
 import kaldi_decoder
 import kaldifst
 
 from earwitness.arrays import Floats
-from earwitness.speech.ctc import ALPHABET, BLANK
+from earwitness.speech.ctc import ALPHABET, BLANK, SPACE
 from earwitness.speech.grammar.automaton import STOP, Automaton
 
+Graph: TypeAlias = kaldifst.StdConstFst
+
+# The recogniser drops letters more readily than it invents them, so the shortest sentence would win too often.
+_LETTER_BONUS_NATS = 1.5
+_CAPITAL_COST_NATS = 2.0  # see `decoys.surroundings`
+_BEAM_NATS = 22.0
+_MOST_PATHS = 200
+_RIVAL_BEAM_NATS = 8.0
+_MOST_RIVALS = 24
 _LABELS = {character: label + 1 for label, character in enumerate(ALPHABET)}
+_CHARACTERS = {"0": ""} | {str(label): character for character, label in _LABELS.items()}
 
 
-def decoding_graph(automaton: Automaton) -> kaldifst.StdConstFst:
+def decoding_graph(automaton: Automaton) -> Graph:
     """A transducer from one label for each step to the characters of a sentence."""
-    entered = [("", automaton.start)]
-    numbers = {entered[0]: 0}
+    # A state is the character just heard ("" after a blank) and the automaton's state.
+    states = [("", automaton.start)]
+    numbers = {states[0]: 0}
     lines = []
-    for number, (character, state) in enumerate(entered):
-        lines.append(f"{number} {number} {BLANK + 1} 0")
-        # The recogniser may also put a space before or after a sentence.
-        if not character or STOP in automaton.arcs[state]:
-            lines.append(f"{number} {number} {_LABELS[' ']} 0")
-        if character:
-            lines.append(f"{number} {number} {_LABELS[character]} 0")
-        for arc in automaton.arcs[state]:
+
+    def number_of(state: tuple[str, int]) -> int:
+        if (number := numbers.setdefault(state, len(states))) == len(states):
+            states.append(state)
+        return number
+
+    for number, (heard, state) in enumerate(states):
+        arcs, resting = automaton.arcs[state], number_of(("", state))
+        lines.append(f"{number} {resting} {BLANK + 1} 0")
+        if heard:
+            lines.append(f"{number} {number} {_LABELS[heard.lower()]} 0")
+        if number == 0 or arcs[0] == STOP:
+            lines.append(f"{number} {resting} {SPACE + 1} 0")
+        for arc in arcs:
             if arc == STOP:
                 lines.append(str(number))
-                continue
-            if (target := numbers.setdefault(arc, len(entered))) == len(entered):
-                entered.append(arc)
-            label = _LABELS[arc[0]]
-            lines.append(f"{number} {target} {label} {label}")
+            elif (character := arc[0].lower()) != heard.lower():
+                label = _LABELS[character]
+                cost = _CAPITAL_COST_NATS if arc[0].isupper() else -_LETTER_BONUS_NATS * character.isalpha()
+                lines.append(f"{number} {number_of(arc)} {label} {label} {cost}")
     return kaldifst.StdConstFst(kaldifst.compile("\n".join(lines), keep_state_numbering=True))
 
 
 class Search:
-    """A beam search that takes scores [steps, CLASSES], higher for likelier, as they arrive."""
+    """A beam search that takes scores as they arrive."""
 
-    def __init__(self, graph: kaldifst.StdConstFst, beam: float, width: int) -> None:
+    def __init__(self, graph: Graph) -> None:
         self._graph = graph  # Kaldi only borrows it
-        options = kaldi_decoder.FasterDecoderOptions(beam=beam, max_active=width, min_active=0)
+        options = kaldi_decoder.FasterDecoderOptions(beam=_BEAM_NATS, max_active=_MOST_PATHS, min_active=0)
         self._decoder = kaldi_decoder.FasterDecoder(graph, options)
         self._decoder.init_decoding()
 
-    @property
-    def steps(self) -> int:
-        """How many steps it has taken."""
-        return int(self._decoder.num_frames_decoded())
-
     def advance(self, scores: Floats) -> None:
         """Take more steps."""
-        if len(scores):
-            self._decoder.advance_decoding(kaldi_decoder.DecodableCtc(scores, self.steps))
+        self._decoder.advance_decoding(kaldi_decoder.DecodableCtc(scores, self._decoder.num_frames_decoded()))
 
-    def best(self) -> tuple[str, list[int]] | None:
-        """The likeliest whole sentence within the beam, and its column at each step."""
-        if not self._decoder.reached_final():
-            return None
-        _, columns, characters, _ = kaldifst.get_linear_symbol_sequence(self._decoder.get_best_path()[1])
-        return "".join([ALPHABET[label - 1] for label in characters]), [label - 1 for label in columns]
+    def leader(self) -> tuple[int, float]:
+        """How many characters the likeliest path has spelled so far, and the sum of its scores."""
+        *_, characters, weight = kaldifst.get_linear_symbol_sequence(self._decoder.get_best_path(False)[1])
+        return len(characters), -weight.value2
+
+
+def likeliest_sentences(graph: Graph, scores: Floats) -> dict[str, float]:
+    """The best whole sentence and its close rivals, each with its score summed over its alignments."""
+    options = kaldi_decoder.LatticeSimpleDecoderConfig(beam=_BEAM_NATS, lattice_beam=_RIVAL_BEAM_NATS)
+    decoder = kaldi_decoder.LatticeSimpleDecoder(graph, options)
+    decoder.decode(kaldi_decoder.DecodableCtc(scores))
+    if not math.isfinite(decoder.final_relative_cost()):
+        return {}
+    lattice = decoder.get_raw_lattice()[1]
+    # For each state of the lattice, the texts that lead to it and their likelihoods. Kaldi numbers the states
+    # in order of time, and text is the only way to read a lattice from Python.
+    texts: list[dict[str, float]] = [{} for _ in range(lattice.num_states)]
+    texts[0][""] = 1.0
+    sentences: dict[str, float] = {}
+    for line in lattice.to_str(show_weight_one=True, fst_field_separator=",").splitlines():
+        source, *arc, graph_cost, cost = line.split(",")
+        begun = texts[int(source)]
+        if len(begun) > _MOST_RIVALS:
+            begun = texts[int(source)] = dict(
+                heapq.nlargest(_MOST_RIVALS, begun.items(), lambda text: text[1])
+            )
+        onward, character = (texts[int(arc[0])], _CHARACTERS[arc[2]]) if arc else (sentences, "")
+        factor = math.exp(-float(graph_cost) - float(cost))
+        for text, likelihood in begun.items():
+            text += character
+            onward[text] = onward.get(text, 0.0) + likelihood * factor
+    return {
+        sentence: math.log(likelihood)
+        for sentence, likelihood in sentences.items()
+        if 0 < likelihood < math.inf
+    }

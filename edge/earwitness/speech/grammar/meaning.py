@@ -1,5 +1,6 @@
 """From a sentence to its intent and slots, and from a grammar to random sentences."""
 
+import copy
 import random
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -73,7 +74,7 @@ class _Matcher:
                 if not (found := self.then(found, inner)):
                     break
         elif isinstance(part, OneOf):
-            found = set().union(*[self._match(inner, at) for inner in part.parts])
+            found = {reading for inner in part.parts for reading in self._match(inner, at)}
         elif isinstance(part, AnyOrder):
             said = [found]
             for subset in range(1, 1 << len(part.parts)):
@@ -87,7 +88,7 @@ class _Matcher:
 
     def _slot(self, slot: Slot, at: int) -> _Progress:
         index, rest = slot.values.by_text, self._text[at:].lstrip()
-        candidates = {value for length in range(len(rest) + 1) for value in index.get(rest[:length], ())}
+        candidates = {value for length in slot.values.lengths for value in index.get(rest[:length], ())}
         return {
             (end, (*inner, (slot.name, value, at, end)))
             for value in candidates
@@ -115,7 +116,7 @@ class _Matcher:
         for name, value, start, end in filled:
             if name:
                 slots[name] = self._text[start:end].strip() if value.out is None else value.out
-        return Command(self._text[1:-1], template.intent, slots)
+        return Command(self._text[1:-1], template.intent, copy.deepcopy(slots))
 
 
 def meanings(templates: Templates, sentence: str) -> list[Command]:

@@ -72,6 +72,11 @@ class Values:
                 index.setdefault(text, []).append(entry)
         return index
 
+    @cached_property
+    def lengths(self) -> set[int]:
+        """The lengths of the texts in `by_text`."""
+        return set(map(len, self.by_text))
+
 
 @dataclass(frozen=True, eq=False)
 class Slot:
