@@ -74,3 +74,11 @@ def test_weights_that_give_no_probabilities_give_no_transcript(narrow, save):
     weights.layers[-1].bias[:] = np.nan
     with pytest.raises(ModelFileError, match="not probabilities"):
         MozillaRecogniser(save(export_weights(weights))).transcribe(np.ones(1000))
+
+
+def test_a_missing_file_and_a_missing_temporary_folder_are_told_apart(converted, tmp_path, monkeypatch):
+    with pytest.raises(ModelFileError, match=r"gone\.tflite: No such file"):
+        MozillaRecogniser(tmp_path / "gone.tflite")
+    monkeypatch.setattr("tempfile.tempdir", str(tmp_path / "gone"))
+    with pytest.raises(ModelFileError, match="set TMPDIR"):
+        MozillaRecogniser(converted)

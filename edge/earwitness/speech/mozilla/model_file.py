@@ -25,6 +25,16 @@ _MAX_BANDS = 1024
 _WANTED = "give a bundle folder, or a Mozilla DeepSpeech or Coqui STT .tflite file"
 _GIVE_TFLITE = "give the .tflite file of the same release, such as deepspeech-0.9.3-models.tflite"
 _SNIFFED_BYTES = 1 << 16
+# The flatbuffer reader checks nothing, so damage shows as whatever it trips over first.
+_PARSING_ERRORS = (
+    struct.error,
+    ArithmeticError,
+    AssertionError,
+    AttributeError,
+    LookupError,
+    TypeError,
+    ValueError,
+)
 
 
 class ModelFileError(BundleError):
@@ -60,30 +70,23 @@ def _what_else(path: Path, head: bytes, tail: bytes) -> str:
 
 @contextmanager
 def damage_reported(path: Path) -> Iterator[None]:
-    """Turn whatever goes wrong in reading a model into one line about that file."""
+    """Turn whatever goes wrong in parsing a model into one line about that file."""
     try:
         yield
-    except OSError as error:
-        raise ModelFileError(f"{error.filename or path}: {error.strerror}") from error
-    except (
-        struct.error,
-        ArithmeticError,
-        AssertionError,
-        AttributeError,
-        LookupError,
-        TypeError,
-        ValueError,
-    ) as error:
+    except _PARSING_ERRORS as error:
         raise ModelFileError(f"{path}: damaged or cut short ({error}); download it again") from error
 
 
 def _open_graph(path: Path) -> Graph:
-    with path.open("rb") as file:
-        head = file.read(_SNIFFED_BYTES)
-        if head[4:8] == IDENTIFIER:
-            return Graph(mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ))
-        file.seek(max(0, path.stat().st_size - _SNIFFED_BYTES))
-        raise ModelFileError(f"{path}: {_what_else(path, head, file.read(_SNIFFED_BYTES))}")
+    try:
+        with path.open("rb") as file:
+            head = file.read(_SNIFFED_BYTES)
+            if head[4:8] == IDENTIFIER:
+                return Graph(mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ))
+            file.seek(max(0, path.stat().st_size - _SNIFFED_BYTES))
+            raise ModelFileError(f"{path}: {_what_else(path, head, file.read(_SNIFFED_BYTES))}")
+    except OSError as error:
+        raise ModelFileError(f"{path}: {error.strerror}") from error
 
 
 def _require_tensors(path: Path, graph: Graph) -> None:

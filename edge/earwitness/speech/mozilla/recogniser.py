@@ -3,7 +3,6 @@
 import tempfile
 from dataclasses import dataclass
 from pathlib import Path
-from typing import IO
 
 import numpy as np
 import soxr
@@ -28,11 +27,23 @@ State = tuple[Floats, Floats]  # the LSTM's c and h
 _NO_SAMPLES: Floats = np.zeros(0, np.float32)
 
 
-def _write_acoustic_model(path: Path, file: IO[bytes]) -> Layout:
-    """Copy the network without its feature ops and metadata. The original is unmapped on return."""
+def _load(path: Path) -> tuple[Layout, Network]:
+    """Load a copy of the network without its feature ops and metadata.
+
+    Only LiteRT's CompiledModel lets the unrolled steps share their packed weights, and it can't run a graph
+    with a string output or an open shape, as these files have.
+    """
     graph, layout = read_model(path)
-    graph.write_part(file, *({name: graph.names[name] for name in names} for names in (INPUTS, OUTPUTS)))
-    return layout
+    with tempfile.NamedTemporaryFile(suffix=".tflite") as copy:
+        with damage_reported(path):
+            graph.write_part(
+                copy, *({name: graph.names[name] for name in ends} for ends in (INPUTS, OUTPUTS))
+            )
+        del graph  # unmaps the original, which would add its size to the peak
+        try:
+            return layout, Network(Path(copy.name))
+        except BundleError as error:
+            raise ModelFileError(str(error).replace(copy.name, str(path))) from error
 
 
 class MozillaRecogniser:
@@ -40,14 +51,12 @@ class MozillaRecogniser:
 
     def __init__(self, path: Path) -> None:
         self.path = path = Path(path)
-        # Only LiteRT's CompiledModel lets the unrolled steps share their packed weights, and it can't run a
-        # graph with a string output or an open shape, as these files have.
-        with damage_reported(path), tempfile.NamedTemporaryFile(suffix=".tflite") as copy:
-            self.layout = _write_acoustic_model(path, copy)
-            try:
-                self._network = Network(Path(copy.name))
-            except BundleError as error:
-                raise ModelFileError(str(error).replace(copy.name, str(path))) from error
+        try:
+            self.layout, self._network = _load(path)
+        except OSError as error:
+            raise ModelFileError(
+                f"{path}: its temporary copy can't be written: {error.strerror}; set TMPDIR to another folder"
+            ) from error
         self.initial_state: State = (
             np.zeros(self._network.input_shapes["previous_state_c"], np.float32),
         ) * 2
