@@ -70,7 +70,7 @@ class _SoundDevice:
             number,
             channels,
             "int16",
-            latency=BLOCK_S,
+            latency=3 * BLOCK_S,  # room for a late callback; blocks come no later for it
             callback=lambda data, _count, _time, status: deliver(bytes(data), status.input_overflow),
         )
         self._stream.start()

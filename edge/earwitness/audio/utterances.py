@@ -62,6 +62,11 @@ class Cutter:
         self._flaw: Flaw | None = None
 
     @property
+    def idle(self) -> bool:
+        """Whether nobody is speaking."""
+        return self._start is None and not self._run
+
+    @property
     def pausing(self) -> bool:
         """Whether the open utterance has probably ended, so that judging it now is seldom wasted."""
         quiet = self._now - self._spoken

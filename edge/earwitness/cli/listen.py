@@ -11,7 +11,8 @@ from earwitness.audio.files import STDIN, stream_audio
 from earwitness.cli.daemon_options import add_config_option, add_microphone_options, config_from
 from earwitness.cli.main import report_error
 from earwitness.cli.options import add_guard_options, guard_from
-from earwitness.errors import BundleError, EarwitnessError
+from earwitness.cli.rehearsal import add_rehearsal_option, refuse_rehearsal
+from earwitness.errors import EarwitnessError
 from earwitness.service import sources
 from earwitness.service.config import Config
 from earwitness.service.daemon import Daemon
@@ -25,7 +26,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         action="store_true",
         help="the input is bare 16-bit little-endian PCM, by default 16 kHz mono",
     )
-    parser.add_argument("--allow-rehearsal", action="store_true", help="run a bundle that guards nothing")
+    add_rehearsal_option(parser)
     add_microphone_options(parser)
     add_guard_options(parser)
 
@@ -55,7 +56,9 @@ def _is_plain_file(name: str) -> bool:
 
 def _source(args: argparse.Namespace, config: Config, daemon: Daemon) -> sources.Source:
     if args.input is None:
-        return sources.from_microphone(config.microphone, daemon.report_microphone)
+        return sources.from_microphone(
+            config.microphone, daemon.report_microphone, lambda: daemon.listener.idle
+        )
     if args.raw:
         blocks = sources.stream_raw(args.input, config.microphone)
     else:
@@ -68,11 +71,7 @@ def run(args: argparse.Namespace) -> int:
         raise EarwitnessError("--raw describes --input; give that too, as in `--input - --raw`")
     config = config_from(args)
     guard = guard_from(args, **config.guard.keywords())
-    if guard.bundle.manifest.rehearsal and not args.allow_rehearsal:
-        raise BundleError(
-            f"{guard.bundle.folder}: a rehearsal bundle, trained too briefly to guard anything; "
-            "use another, or add --allow-rehearsal to try it"
-        )
+    refuse_rehearsal(guard.bundle, args)
     daemon = Daemon(guard, config)
     with _logging_to_stderr():
         daemon.run(_source(args, config, daemon))

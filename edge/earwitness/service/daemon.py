@@ -44,7 +44,7 @@ class Daemon:
         self._guard = guard
         self._config = config
         self._outputs = outputs_for(config)
-        self._listener = Listener(guard, config.utterances, config.guard.strict_s)
+        self.listener = Listener(guard, config.utterances, config.guard.strict_s)
         self._couriers: list[Courier] = []
         self._stopping = Stopping()
         self._trouble: str | None = None
@@ -70,7 +70,7 @@ class Daemon:
             if systemd.supervised():
                 warm_up(self._guard)
             self._listen(stack.enter_context(closing(source)))
-            self._publish(self._listener.close(), None)
+            self._publish(self.listener.close(), None)
             with self._stopping.waiting():
                 for courier in self._couriers:
                     courier.finish(None)
@@ -92,13 +92,13 @@ class Daemon:
         self.tally.gaps += block.after_gap and self.tally.hearing
         self.tally.hearing = self._trouble is None
         if not self.tally.hearing:
-            self._publish(self._listener.break_off(), block.captured_at)
+            self._publish(self.listener.break_off(), block.captured_at)
             return
         if block.after_gap:
-            self._listener.gap()
+            self.listener.gap()
         lag_s = None if block.captured_at is None else time.monotonic() - block.captured_at
-        outcomes = self._listener.feed(block.samples, lag_s)
-        self.tally.audio_s, self.tally.strict = self._listener.seconds, self._listener.strict
+        outcomes = self.listener.feed(block.samples, lag_s)
+        self.tally.audio_s, self.tally.strict = self.listener.seconds, self.listener.strict
         self._publish(outcomes, block.captured_at)
 
     def _publish(self, outcomes: list[Outcome], heard_at: float | None) -> None:
@@ -125,7 +125,7 @@ class Daemon:
 
     def _wind_down(self) -> None:
         systemd.notify("STOPPING=1")
-        self._publish(self._listener.break_off(), time.monotonic())
+        self._publish(self.listener.break_off(), time.monotonic())
         deadline = time.monotonic() + _LAST_DELIVERIES_S
         for courier in self._couriers:
             courier.finish(max(0.0, deadline - time.monotonic()))

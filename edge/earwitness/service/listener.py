@@ -55,6 +55,11 @@ class Listener:
         return self._samples / RATE
 
     @property
+    def idle(self) -> bool:
+        """Whether nobody is speaking, so that the next blocks are in no hurry."""
+        return self._cutter.idle
+
+    @property
     def strict(self) -> bool:
         """Whether an attack was blocked a short while ago."""
         return self._strictness.active

@@ -10,14 +10,15 @@ from typing import NamedTuple, TypeAlias
 import numpy as np
 
 from earwitness.arrays import Floats
-from earwitness.audio.microphone import Microphone, MicrophoneError, MicrophoneSettings
+from earwitness.audio.capture import BLOCK_S
+from earwitness.audio.microphone import Frames, Microphone, MicrophoneError, MicrophoneSettings
 from earwitness.audio.resample import Resampler
 from earwitness.audio.samples import RATE
 from earwitness.errors import AudioError
 
 REOPEN_EVERY_S = 1.5
 _NOTHING = np.zeros(0, np.float32)
-_RAW_BLOCK_S = 0.1
+_IDLE_BLOCKS = 5  # less than the shortest utterance with its end silence, so that no verdict is later
 _WAITED_S = 0.01  # a read that takes this long found the pipe empty
 
 log = logging.getLogger(__name__)
@@ -34,20 +35,32 @@ class Block(NamedTuple):
 Source: TypeAlias = Generator[Block, None, None]
 
 
-def from_microphone(settings: MicrophoneSettings, report: Callable[[str | None], None]) -> Source:
+def _blocks(microphone: Microphone, frames: Frames, idle: Callable[[], bool]) -> Source:
+    """From `frames` on. Waking costs more than listening, so a quiet room is heard in batches."""
+    resampler, batch = Resampler(microphone.rate), [frames]
+    while True:
+        whole = not any(each.after_gap for each in batch[1:])
+        for run in [batch] if whole else [[each] for each in batch]:
+            samples = np.concatenate([each.samples[:, microphone.channel] for each in run])
+            yield Block(resampler.feed(samples), run[-1].captured_at, run[0].after_gap)
+        count = _IDLE_BLOCKS if idle() else 1
+        if count > 1:
+            time.sleep(max(0.0, batch[-1].captured_at + (count + 0.2) * BLOCK_S - time.monotonic()))
+        batch = [microphone.read() for _ in range(count)]
+
+
+def from_microphone(
+    settings: MicrophoneSettings, report: Callable[[str | None], None], idle: Callable[[], bool]
+) -> Source:
     """Listen for ever. Only the first opening may fail: `report` gets later troubles, then None."""
     microphone = Microphone(settings)
     while True:
         try:
             with closing(microphone):
-                resampler = Resampler(microphone.rate)
                 frames = microphone.read()
                 log.info("listening to %s", microphone)
                 report(None)
-                while True:
-                    samples = resampler.feed(frames.samples[:, microphone.channel])
-                    yield Block(samples, frames.captured_at, frames.after_gap)
-                    frames = microphone.read()
+                yield from _blocks(microphone, frames, idle)
         except MicrophoneError as error:
             report(str(error))
         while True:
@@ -84,7 +97,7 @@ def stream_raw(path: str, settings: MicrophoneSettings) -> Iterator[Floats]:
         raise AudioError(f"there is no channel {channel} among {channels}, counted from 0; give --channels")
     resampler = Resampler(rate)
     with open(0 if path == "-" else Path(path), "rb", closefd=path != "-") as file:
-        while data := file.read(2 * channels * round(rate * _RAW_BLOCK_S)):
+        while data := file.read(2 * channels * round(rate * BLOCK_S)):
             frames = np.frombuffer(data, "<i2", len(data) // (2 * channels) * channels).reshape(-1, channels)
             yield resampler.feed(frames[:, channel])
     yield resampler.flush()
