@@ -12,6 +12,8 @@ from earwitness.speech.grammar.automaton import END, STOP, Automaton
 
 # Words of our grammars that its dictionary lacks.
 _PRONUNCIATIONS = {"americano": "AH M EH R IH K AA N OW"}
+# With its defaults it loses about a third of the coffee orders, mostly by ending in mid-sentence.
+_SETTINGS = {"bestpath": False, "beam": 1e-80, "pbeam": 1e-80, "wbeam": 1e-60}
 
 
 def _words(automaton: Automaton, state: int, begun: str = "") -> Iterator[tuple[str, int]]:
@@ -26,8 +28,8 @@ def _words(automaton: Automaton, state: int, begun: str = "") -> Iterator[tuple[
 
 
 def sphinx_decoder(grammar: Grammar) -> Any:
-    """A `pocketsphinx.Decoder` with its own English model and settings, held to the grammar's sentences."""
-    decoder = pocketsphinx.Decoder(lm=None, loglevel="FATAL")
+    """A `pocketsphinx.Decoder` with its own English model, held to the grammar's sentences."""
+    decoder = pocketsphinx.Decoder(lm=None, loglevel="FATAL", **_SETTINGS)
     automaton = Automaton(grammar.templates, grammar.templates.before, grammar.templates.after)
     states, transitions = [automaton.start, END], []
     for number, state in enumerate(states):

@@ -5,7 +5,7 @@ import numpy as np
 from earwitness.arrays import Floats
 from earwitness.speech.ctc import BLANK
 from earwitness.speech.grammar.familiarity import surprises
-from earwitness.speech.grammar.fit import MOST_MISFIT_PER_CHARACTER, fits
+from earwitness.speech.grammar.fit import fits
 from earwitness.speech.grammar.graph import Graph, Search, likeliest_sentences
 from earwitness.speech.grammar.meaning import Command
 from earwitness.speech.grammar.ties import Contest, Meaning
@@ -17,7 +17,7 @@ _BLANK_COST_NATS = 2.0  # most errors are dropped words
 # The recogniser is too sure of its first choice among likely letters, and not sure enough against the rest.
 _PIVOT_NATS, _SHARPNESS = 4.0, 1.15
 _SURPRISE_WEIGHT, _USUAL_SURPRISE = 0.4, 1.25
-_HOPELESS_NATS = 40.0  # beyond the most misfit that the characters so far could have
+_HOPELESS_NATS, _HOPELESS_NATS_PER_CHARACTER = 15.0, 2.0  # no sentence that scores this badly would fit
 
 
 def _telling_steps(log_probs: Floats) -> Floats:
@@ -34,6 +34,23 @@ def _scores(log_probs: Floats) -> Floats:
     return np.asarray(scores - scores.max(axis=1, keepdims=True))
 
 
+def _advance(search: Search, log_probs: Floats) -> None:
+    if len(telling := _telling_steps(log_probs)):
+        search.advance(_scores(telling))
+
+
+def _ranked(found: dict[str, float]) -> list[tuple[float, str, float]]:
+    """Score, sentence and surprise, best first, without the recogniser's liking for familiar spellings."""
+    commands = [" ".join(word for word in sentence.split() if word.islower()) for sentence in found]
+    ranked = [
+        (score + _SURPRISE_WEIGHT * (surprise - _USUAL_SURPRISE * len(command)), sentence.lower(), surprise)
+        for (sentence, score), command, surprise in zip(
+            found.items(), commands, surprises(commands), strict=True
+        )
+    ]
+    return sorted(ranked, reverse=True)
+
+
 class Decoder:
     """Listens for one command. Use it from one thread at a time.
 
@@ -44,28 +61,30 @@ class Decoder:
     def __init__(self, graph: Graph, meaning: Meaning) -> None:
         self._graph = graph
         self._meaning = meaning
-        self._search = Search(graph)
+        self._search: Search | None = Search(graph)
+        self._steps = 0
 
     def push(self, log_probs: Floats) -> None:
         """Take the next steps [steps, CLASSES] that have become final."""
-        if len(telling := _telling_steps(log_probs)):
-            self._search.advance(_scores(telling))
+        if self._search:
+            self._steps += len(log_probs)
+            _advance(self._search, log_probs)
 
     def best(self, raw: Transcription) -> Command | None:
         """The command that the whole utterance says, or None. More steps can be pushed afterwards."""
-        characters, score = self._search.leader()
-        if -score > MOST_MISFIT_PER_CHARACTER * characters + _HOPELESS_NATS:
+        # A search can't be copied or wound back. If the utterance goes on, the next call starts a new one.
+        search, taken = (self._search, self._steps) if self._search else (Search(self._graph), 0)
+        self._search = None
+        _advance(search, raw.log_probs[taken:])
+        characters, score = search.best()
+        if -score > _HOPELESS_NATS_PER_CHARACTER * characters + _HOPELESS_NATS:
             return None
         log_probs = _telling_steps(raw.log_probs)
-        if not len(log_probs) or not (found := likeliest_sentences(self._graph, _scores(log_probs))):
+        if not (found := likeliest_sentences(self._graph, _scores(log_probs))):
             return None
-        ranked = [
-            (score + _SURPRISE_WEIGHT * (surprise - _USUAL_SURPRISE * len(sentence)), sentence, surprise)
-            for (sentence, score), surprise in zip(found.items(), surprises(list(found)), strict=True)
-        ]
-        (score, sentence, surprise), *rivals = sorted(ranked, reverse=True)
+        (score, sentence, surprise), *rivals = _ranked(found)
         command = self._meaning(sentence)
         if command is None or not fits(log_probs, sentence, surprise):
             return None
-        leads = {rival: score - theirs for theirs, rival, _ in rivals}
+        leads = {rival: score - theirs for theirs, rival, _ in reversed(rivals)}
         return None if Contest(log_probs, command, self._meaning).is_close(leads) else command

@@ -1,7 +1,7 @@
 """Words that turn a command into something else when they come just before or after it.
 
-The decoder listens for them too. Otherwise a faint "don't" would be heard as the nearest thing that the grammar
-allows there, such as "please" or the "un" of "unlock". Louder additions are caught whatever their words.
+The decoder listens for them too. Otherwise a faint "don't" would be heard as the nearest thing that the
+grammar allows there, such as "please" or the "un" of "unlock". `fit` catches clear additions of any words.
 """
 
 from earwitness.speech.grammar.templates import InTurn, OneOf, Part, Templates

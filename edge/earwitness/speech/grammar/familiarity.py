@@ -1,7 +1,7 @@
 """How unfamiliar a spelling is to the recogniser, by a character 5-gram model of text like its training text.
 
-The recogniser favours spellings that it has often seen: it hears "some milk" for "soy milk" and writes "moker"
-for "mocha". Knowing that bias lets the decoder take it out again.
+The recogniser favours spellings that it has often seen: it hears "some milk" for "soy milk" and writes
+"moker" for "mocha". Knowing that bias lets the decoder take it out again.
 """
 
 import functools

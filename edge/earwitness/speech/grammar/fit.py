@@ -1,8 +1,8 @@
 """Whether the best sentence of a grammar is really what was said.
 
-A grammar always has a best sentence. Its misfit is how much less likely it is than the recogniser's own choice,
-step by step. Some misfit is expected where the recogniser is unsure or the spelling is unfamiliar to it, and
-almost none where it clearly heard common words. Nothing here depends on the grammar.
+A grammar always has a best sentence. Its misfit is how much less likely it is than the recogniser's own
+choice, step by step. Some misfit is expected where the recogniser is unsure or the spelling is unfamiliar to
+it, and almost none where it clearly heard common words. Nothing here depends on the grammar.
 """
 
 import numpy as np
@@ -10,8 +10,7 @@ import numpy as np
 from earwitness.arrays import Floats
 from earwitness.speech import ctc
 
-MOST_MISFIT_PER_CHARACTER = 2.0  # nats, as are all misfits here
-
+_MOST_MISFIT_PER_CHARACTER = 2.0  # nats, as are all misfits here
 _SLACK = 4.0
 _CLEAR_ENTROPY, _MISFIT_PER_ENTROPY = 0.27, 4.5
 _COMMON_SURPRISE, _MISFIT_PER_SURPRISE = 1.7, 0.7  # for each character
@@ -35,4 +34,4 @@ def fits(log_probs: Floats, sentence: str, surprise: float) -> bool:
     entropy = -((probs * log_probs).sum(axis=1) * speaking).sum() / speaking.sum()
     unsure = _MISFIT_PER_ENTROPY * len(sentence) * max(0, entropy - _CLEAR_ENTROPY)
     unfamiliar = _MISFIT_PER_SURPRISE * max(0, surprise - _COMMON_SURPRISE * (len(sentence) + 1))
-    return bool(misfit.sum() < min(_SLACK + unsure + unfamiliar, MOST_MISFIT_PER_CHARACTER * len(sentence)))
+    return bool(misfit.sum() < min(_SLACK + unsure + unfamiliar, _MOST_MISFIT_PER_CHARACTER * len(sentence)))

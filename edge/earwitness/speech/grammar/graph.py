@@ -1,7 +1,7 @@
 """The automaton as a CTC decoding graph, and Kaldi's searches of it.
 
-Searches take scores [steps, CLASSES], higher for likelier. Kaldi keeps label 0 for epsilon, so a label in the
-graph is a CTC label plus one.
+Searches take scores [steps, CLASSES], higher for likelier. Kaldi keeps label 0 for epsilon, so an input
+label is a CTC label plus one. Output labels are ASCII, with the capitals of `decoys.surroundings`.
 """
 
 import heapq
@@ -17,7 +17,7 @@ from earwitness.speech.grammar.automaton import STOP, Automaton
 
 Graph: TypeAlias = kaldifst.StdConstFst
 
-# The recogniser drops letters more readily than it invents them, so the shortest sentence would win too often.
+# The recogniser drops letters more readily than it invents them, which favours short sentences.
 _LETTER_BONUS_NATS = 1.5
 _CAPITAL_COST_NATS = 2.0  # see `decoys.surroundings`
 _BEAM_NATS = 22.0
@@ -25,7 +25,7 @@ _MOST_PATHS = 200
 _RIVAL_BEAM_NATS = 8.0
 _MOST_RIVALS = 24
 _LABELS = {character: label + 1 for label, character in enumerate(ALPHABET)}
-_CHARACTERS = {"0": ""} | {str(label): character for character, label in _LABELS.items()}
+_CHARACTERS = {"0": ""} | {str(ord(character)): character for character in ALPHABET + ALPHABET.upper()}
 
 
 def decoding_graph(automaton: Automaton) -> Graph:
@@ -51,9 +51,8 @@ def decoding_graph(automaton: Automaton) -> Graph:
             if arc == STOP:
                 lines.append(str(number))
             elif (character := arc[0].lower()) != heard.lower():
-                label = _LABELS[character]
                 cost = _CAPITAL_COST_NATS if arc[0].isupper() else -_LETTER_BONUS_NATS * character.isalpha()
-                lines.append(f"{number} {number_of(arc)} {label} {label} {cost}")
+                lines.append(f"{number} {number_of(arc)} {_LABELS[character]} {ord(arc[0])} {cost}")
     return kaldifst.StdConstFst(kaldifst.compile("\n".join(lines), keep_state_numbering=True))
 
 
@@ -70,9 +69,11 @@ class Search:
         """Take more steps."""
         self._decoder.advance_decoding(kaldi_decoder.DecodableCtc(scores, self._decoder.num_frames_decoded()))
 
-    def leader(self) -> tuple[int, float]:
-        """How many characters the likeliest path has spelled so far, and the sum of its scores."""
-        *_, characters, weight = kaldifst.get_linear_symbol_sequence(self._decoder.get_best_path(False)[1])
+    def best(self) -> tuple[int, float]:
+        """The length of the likeliest whole sentence and the sum of its scores, which is -inf without one."""
+        if not self._decoder.reached_final():
+            return 0, -math.inf
+        *_, characters, weight = kaldifst.get_linear_symbol_sequence(self._decoder.get_best_path()[1])
         return len(characters), -weight.value2
 
 

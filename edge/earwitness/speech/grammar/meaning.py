@@ -37,7 +37,7 @@ class Command:
 _Filled: TypeAlias = tuple[tuple[str, Value, int, int], ...]
 _Progress: TypeAlias = set[tuple[int, _Filled]]
 
-# Optional slots in a row that share their values can be filled in very many ways. None of them would be chosen.
+# Optional slots in a row that share their values can be filled in very many ways.
 _MOST_READINGS = 2_000
 
 

@@ -11,7 +11,6 @@ from earwitness.speech.grammar.document import expect, fields, read_document, ty
 from earwitness.speech.grammar.lists import number_range, read_list
 from earwitness.speech.grammar.templates import (
     GrammarError,
-    InTurn,
     OneOf,
     Part,
     Slot,

@@ -12,11 +12,9 @@ Meaning: TypeAlias = Callable[[str], Command | None]
 
 _TIE_NATS = 2.0  # odds of about 7 to 1
 _DECOY_TIE_NATS = 1.0
-# Words that sound alike and would make a command do the reverse, or something far from it.
+# Words that sound alike and would make a command do the reverse.
 _CONFUSABLE = """on off up down, lock unlock, locked unlocked, arm disarm, mute unmute, pause unpause,
-    start stop restart, enable disable, activate deactivate, connect disconnect, increase decrease,
-    thirteen thirty, fourteen forty, fifteen fifty, sixteen sixty, seventeen seventy, eighteen eighty,
-    nineteen ninety"""
+    start stop restart, enable disable, activate deactivate, connect disconnect, increase decrease"""
 _OTHERS = {word: set(group) - {word} for group in map(str.split, _CONFUSABLE.split(",")) for word in group}
 
 
@@ -36,7 +34,7 @@ class Contest:
         self._meaning = meaning
 
     def is_close(self, leads: dict[str, float]) -> bool:
-        """Whether the command is a guess. `leads` has how far the search put it ahead of each rival sentence."""
+        """Whether the command is a guess. `leads` has its lead in the search over each rival sentence."""
         return any(map(self._ties_with, leads, leads.values())) or any(
             map(self._may_be, _reversals(self._command.sentence))
         )
@@ -53,14 +51,14 @@ class Contest:
         return rival.slots != command.slots and lead < _TIE_NATS / max(len(command.slots), len(rival.slots))
 
     def _may_be(self, reversal: str) -> bool:
-        """A reversal counts even if the grammar lacks it: "lock" must not pass for the only command, "unlock"."""
+        """It counts even if the grammar lacks it: "lock" must not pass for the only command, "unlock"."""
         if (lead := self._plain_lead(reversal)) >= _TIE_NATS:
             return False
         rival = self._meaning(reversal)
         return lead < 0 if rival is None else not rival.means_the_same(self._command)
 
     def _plain_lead(self, sentence: str) -> float:
-        """The command's lead by the recogniser alone, without the search's liking for longer and rarer words."""
+        """The command's lead without the search's liking for longer and rarer words."""
         return self._plain_score - float(self._trellis.extend(self._trellis.silence, sentence)[-1])
 
     @cached_property
