@@ -14,11 +14,11 @@ from rapidfuzz.distance import Levenshtein
 from earwitness import saving, shipped
 from earwitness.arrays import Floats
 from earwitness.audio.files import read_audio
+from earwitness.audio.pcm import to_int16
 from earwitness.audio.samples import FULL_SCALE, RATE
 from earwitness.errors import EarwitnessError
 from earwitness.speech.mozilla import MozillaRecogniser
 from earwitness_training.corpus.clips import Clip
-from earwitness_training.corpus.conditions import to_int16
 from earwitness_training.deep_speech import checkpoint, training
 from earwitness_training.deep_speech.mozilla.preset import MozillaDeepSpeech, export_model, import_model
 
