@@ -9,6 +9,7 @@ from earwitness.speech.grammar.fit import fits
 from earwitness.speech.grammar.graph import Graph, Search, likeliest_sentences
 from earwitness.speech.grammar.meaning import Command
 from earwitness.speech.grammar.ties import Contest, Meaning
+from earwitness.speech.recogniser import NO_STEPS
 from earwitness.speech.transcriber import Transcription
 
 _CERTAIN_BLANK = -0.003
@@ -20,11 +21,11 @@ _SURPRISE_WEIGHT, _USUAL_SURPRISE = 0.4, 1.25
 _HOPELESS_NATS, _HOPELESS_NATS_PER_CHARACTER = 15.0, 2.0  # no sentence that scores this badly would fit
 
 
-def _telling_steps(log_probs: Floats) -> Floats:
-    """Without the steps that are sure to be blank, but for one that stands for each run of them."""
+def _telling_steps(log_probs: Floats, start: int = 0) -> Floats:
+    """The steps from `start` on, without those that are sure to be blank but for the first of each run."""
     unsure = log_probs[:, BLANK] < _CERTAIN_BLANK
     unsure[1:] |= unsure[:-1].copy()
-    return np.maximum(log_probs[unsure], _LEAST_LOG_PROB)
+    return np.maximum(log_probs[start:][unsure[start:]], _LEAST_LOG_PROB)
 
 
 def _scores(log_probs: Floats) -> Floats:
@@ -34,8 +35,8 @@ def _scores(log_probs: Floats) -> Floats:
     return np.asarray(scores - scores.max(axis=1, keepdims=True))
 
 
-def _advance(search: Search, log_probs: Floats) -> None:
-    if len(telling := _telling_steps(log_probs)):
+def _advance(search: Search, log_probs: Floats, start: int) -> None:
+    if len(telling := _telling_steps(log_probs, start)):
         search.advance(_scores(telling))
 
 
@@ -63,19 +64,22 @@ class Decoder:
         self._meaning = meaning
         self._search: Search | None = Search(graph)
         self._steps = 0
+        self._last_step = NO_STEPS
 
     def push(self, log_probs: Floats) -> None:
         """Take the next steps [steps, CLASSES] that have become final."""
         if self._search:
+            steps = np.concatenate([self._last_step, log_probs])
+            _advance(self._search, steps, len(self._last_step))
             self._steps += len(log_probs)
-            _advance(self._search, log_probs)
+            self._last_step = steps[-1:]
 
     def best(self, raw: Transcription) -> Command | None:
         """The command that the whole utterance says, or None. More steps can be pushed afterwards."""
         # A search can't be copied or wound back. If the utterance goes on, the next call starts a new one.
         search, taken = (self._search, self._steps) if self._search else (Search(self._graph), 0)
         self._search = None
-        _advance(search, raw.log_probs[taken:])
+        _advance(search, raw.log_probs, taken)
         characters, score = search.best()
         if -score > _HOPELESS_NATS_PER_CHARACTER * characters + _HOPELESS_NATS:
             return None

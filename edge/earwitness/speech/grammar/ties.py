@@ -12,6 +12,8 @@ Meaning: TypeAlias = Callable[[str], Command | None]
 
 _TIE_NATS = 2.0  # odds of about 7 to 1
 _DECOY_TIE_NATS = 1.0
+_PLAIN_TIE_NATS = 1.0
+_FEW_SLOTS = 2
 # Words that sound alike and would make a command do the reverse.
 _CONFUSABLE = """on off up down, lock unlock, locked unlocked, arm disarm, mute unmute, pause unpause,
     start stop restart, enable disable, activate deactivate, connect disconnect, increase decrease"""
@@ -40,15 +42,16 @@ class Contest:
         )
 
     def _ties_with(self, sentence: str, lead: float) -> bool:
-        command, shorter = self._command, len(sentence) < len(self._command.sentence)
-        if lead >= _TIE_NATS and not shorter:
-            return False
+        command = self._command
         if (rival := self._meaning(sentence)) is None:
             return lead < _DECOY_TIE_NATS
-        if rival.intent != command.intent:
-            return lead < _TIE_NATS or self._plain_lead(sentence) < _TIE_NATS
-        # Each slot is another chance of a close call, so a long order would otherwise rarely get through.
-        return rival.slots != command.slots and lead < _TIE_NATS / max(len(command.slots), len(rival.slots))
+        if rival.means_the_same(command):
+            return False
+        # Each slot is another chance of a close call, so a long order would rarely pass the full test.
+        slots = max(len(command.slots), len(rival.slots))
+        if rival.intent == command.intent and slots > _FEW_SLOTS:
+            return lead < _TIE_NATS / slots
+        return lead < _TIE_NATS or self._plain_lead(sentence) < _PLAIN_TIE_NATS
 
     def _may_be(self, reversal: str) -> bool:
         """It counts even if the grammar lacks it: "lock" must not pass for the only command, "unlock"."""

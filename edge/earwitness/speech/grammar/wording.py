@@ -27,7 +27,7 @@ def _one_of(parts: list[Part]) -> Part:
 def spoken(text: str, glued: bool = False) -> Part:
     """The ways to say plain text. Letters at its ends join their neighbours, as in "light[s]".
 
-    Where it is `glued` to the word before, its first letters are an ending and not an abbreviation.
+    Where it is `glued` to the word before, a lone first letter is an ending and not a letter's name.
     """
     try:
         pieces = readings(text)
@@ -38,7 +38,7 @@ def spoken(text: str, glued: bool = False) -> Part:
     # Signs and digits are words of their own even where nothing parts them from a neighbour: "{level}%".
     opening = "'" if re.match(r"['\u2019][a-zA-Z]{1,2}\b", text) else "" if text[0].isalpha() else " "
     closing = "" if text[-1].isalpha() else " "
-    if opening == "'" or (glued and text[0].islower()):
+    if opening == "'" or (glued and re.match(r"[a-z]\b", text)):
         pieces[0] = pieces[0][:1]
     if math.prod(map(len, pieces)) <= _MOST_LISTED_WAYS:
         return _one_of([opening + " ".join(words) + closing for words in itertools.product(*pieces)])
@@ -93,7 +93,7 @@ def template(written: str, resolve: Callable[[Reference], Part]) -> Part:
         parts = []
         for item in _with_text_joined(expression.items):
             parts.append(convert(item, glued))
-            glued = isinstance(item, hassil.TextChunk) and item.original_text[-1:].isalpha()
+            glued = not isinstance(item, hassil.TextChunk) or item.original_text[-1:].isalpha()
         return parts[0] if len(parts) == 1 else InTurn(tuple(parts))
 
     return convert(_parse(written), False)
