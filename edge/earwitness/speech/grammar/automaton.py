@@ -45,6 +45,7 @@ class Automaton:
             with naming("wake phrase"):
                 self._require_words(templates.wake)
         self.start = self._unspaced(self._before(before, self._union(commands)))
+        del self._states, self._unions, self._built, self._lists  # most of the memory, and only for building
         if self.start == DEAD:
             raise GrammarError("no list has a value with the context that the templates require")
 

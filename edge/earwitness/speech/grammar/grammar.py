@@ -9,7 +9,7 @@ from earwitness.speech.claims import MAX_CLAIM_CHARACTERS
 from earwitness.speech.grammar.automaton import Automaton
 from earwitness.speech.grammar.decoder import Decoder
 from earwitness.speech.grammar.decoys import surroundings
-from earwitness.speech.grammar.graph import decoding_graph
+from earwitness.speech.grammar.graph import decoding_graph, graph_text
 from earwitness.speech.grammar.meaning import Command, draw, meanings
 from earwitness.speech.grammar.reading import read_templates
 from earwitness.speech.grammar.templates import GrammarError, InTurn, Templates, naming
@@ -23,7 +23,7 @@ class Grammar:
 
     def __init__(self, templates: Templates) -> None:
         self.templates = templates
-        self.graph = decoding_graph(Automaton(templates, *surroundings(templates)))
+        self.graph = decoding_graph(graph_text(Automaton(templates, *surroundings(templates))))
 
     def start(self) -> Decoder:
         """Begin an utterance."""

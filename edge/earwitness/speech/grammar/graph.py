@@ -5,6 +5,7 @@ label is a CTC label plus one. Output labels are ASCII, with the capitals of `de
 """
 
 import heapq
+import io
 import math
 from typing import TypeAlias
 
@@ -28,12 +29,12 @@ _LABELS = {character: label + 1 for label, character in enumerate(ALPHABET)}
 _CHARACTERS = {"0": ""} | {str(ord(character)): character for character in ALPHABET + ALPHABET.upper()}
 
 
-def decoding_graph(automaton: Automaton) -> Graph:
-    """A transducer from one label for each step to the characters of a sentence."""
+def graph_text(automaton: Automaton) -> str:
+    """In OpenFst's text format, a transducer from one label for each step to the characters of a sentence."""
     # A state is the character just heard ("" after a blank) and the automaton's state.
     states = [("", automaton.start)]
     numbers = {states[0]: 0}
-    lines = []
+    text = io.StringIO()
 
     def number_of(state: tuple[str, int]) -> int:
         if (number := numbers.setdefault(state, len(states))) == len(states):
@@ -41,19 +42,25 @@ def decoding_graph(automaton: Automaton) -> Graph:
         return number
 
     for number, (heard, state) in enumerate(states):
-        arcs, resting = automaton.arcs[state], number_of(("", state))
-        lines.append(f"{number} {resting} {BLANK + 1} 0")
-        if heard:
-            lines.append(f"{number} {number} {_LABELS[heard.lower()]} 0")
+        arcs, resting, held = automaton.arcs[state], number_of(("", state)), _LABELS.get(heard.lower())
+        lines = f"{number} {resting} {BLANK + 1} 0\n"
+        if held:
+            lines += f"{number} {number} {held} 0\n"
         if number == 0 or arcs[0] == STOP:
-            lines.append(f"{number} {resting} {SPACE + 1} 0")
+            lines += f"{number} {resting} {SPACE + 1} 0\n"
         for arc in arcs:
             if arc == STOP:
-                lines.append(str(number))
-            elif (character := arc[0].lower()) != heard.lower():
-                cost = _CAPITAL_COST_NATS if arc[0].isupper() else -_LETTER_BONUS_NATS * character.isalpha()
-                lines.append(f"{number} {number_of(arc)} {_LABELS[character]} {ord(arc[0])} {cost}")
-    return kaldifst.StdConstFst(kaldifst.compile("\n".join(lines), keep_state_numbering=True))
+                lines += f"{number}\n"
+            elif (label := _LABELS[arc[0].lower()]) != held:
+                cost = _CAPITAL_COST_NATS if arc[0].isupper() else -_LETTER_BONUS_NATS * arc[0].isalpha()
+                lines += f"{number} {number_of(arc)} {label} {ord(arc[0])} {cost}\n"
+        text.write(lines)
+    return text.getvalue()
+
+
+def decoding_graph(text: str) -> Graph:
+    """Compile a `graph_text`. As a step of its own, it can reuse the memory that making the text took."""
+    return kaldifst.StdConstFst(kaldifst.compile(text, keep_state_numbering=True))
 
 
 class Search:
