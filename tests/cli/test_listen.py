@@ -85,6 +85,7 @@ def test_raw_pcm_is_read_at_its_rate_from_one_channel(cli, tmp_path, genuine):
         (["--input", __file__], "not audio"),
         (["--config=absent.toml"], "absent.toml: No such file"),
         (["--raw"], "--raw describes --input"),
+        (["--raw", "--input=/dev/null"], "/dev/null: empty"),
         (["--rate=5"], "--rate must be from 8000"),
     ],
 )

@@ -1,4 +1,4 @@
-"""Measure what the daemon's cutting costs in orders heard, and what its strictness does to owner and attacker.
+"""Measure what cutting costs in orders heard, and what strictness does to owner and attacker.
 
 DATA holds coffee/ (spoken orders, slots.json and commands.yaml) and attacks/ (clips and index.csv).
 """

@@ -108,5 +108,6 @@ class VoiceActivity:
     def ignore_din(self) -> None:
         """What was heard since then never pauses, like a radio. Until it does, speech must top it."""
         if self._heard:
-            self._din = np.quantile(self._heard, _DIN_QUANTILE, axis=0).astype(np.float32) + _LOWEST_FLOOR
+            # np.quantile would import another 2 MB in mid-run.
+            self._din = np.sort(self._heard, axis=0)[int(_DIN_QUANTILE * len(self._heard))] + _LOWEST_FLOOR
         self._heard.clear()

@@ -11,6 +11,7 @@ import numpy as np
 
 from earwitness.arrays import Floats
 from earwitness.audio.capture import BLOCK_S
+from earwitness.audio.files import STDIN
 from earwitness.audio.microphone import Frames, Microphone, MicrophoneError, MicrophoneSettings
 from earwitness.audio.resample import Resampler
 from earwitness.audio.samples import RATE
@@ -19,7 +20,7 @@ from earwitness.errors import AudioError
 REOPEN_EVERY_S = 1.5
 _NOTHING = np.zeros(0, np.float32)
 _IDLE_BLOCKS = 5  # less than the shortest utterance with its end silence, so that no verdict is later
-_WAITED_S = 0.01  # a read that takes this long found the pipe empty
+_WAITED_S = BLOCK_S / 2  # a read that takes this long found the pipe empty
 
 log = logging.getLogger(__name__)
 
@@ -96,7 +97,9 @@ def stream_raw(path: str, settings: MicrophoneSettings) -> Iterator[Floats]:
     if channel >= channels:
         raise AudioError(f"there is no channel {channel} among {channels}, counted from 0; give --channels")
     resampler = Resampler(rate)
-    with open(0 if path == "-" else Path(path), "rb", closefd=path != "-") as file:
+    with open(0 if path == STDIN else Path(path), "rb", closefd=path != STDIN) as file:
+        if not file.peek():
+            raise AudioError(f"{'standard input' if path == STDIN else path}: empty")
         while data := file.read(2 * channels * round(rate * BLOCK_S)):
             frames = np.frombuffer(data, "<i2", len(data) // (2 * channels) * channels).reshape(-1, channels)
             yield resampler.feed(frames[:, channel])
