@@ -4,7 +4,7 @@ import sys
 import numpy as np
 import pytest
 import soxr
-from ai_edge_litert.interpreter import Interpreter
+from ai_edge_litert.interpreter import Interpreter, OpResolverType
 
 import builders
 from earwitness import Guard
@@ -18,7 +18,9 @@ from earwitness_training.deep_speech.mozilla.export import export_weights
 
 def as_their_client(path, samples, hop):
     """Probabilities from the file alone: its own feature ops frame by frame, then its network."""
-    interpreter = Interpreter(str(path))
+    interpreter = Interpreter(
+        str(path), experimental_op_resolver_type=OpResolverType.BUILTIN_WITHOUT_DEFAULT_DELEGATES
+    )
     interpreter.allocate_tensors()
     ends = {end["name"]: end for end in interpreter.get_input_details() + interpreter.get_output_details()}
 
@@ -63,7 +65,7 @@ def test_everything_is_read_from_a_file_of_the_releases_converter(converted, gen
 )
 def test_any_blocks_give_the_files_own_transcript(changes, narrow, save, genuine):
     weights, samples = narrow(**changes), genuine.samples * 32768
-    path, front = save(export_weights(weights, int8=False)), weights.layout.front_end
+    path, front = save(export_weights(weights)), weights.layout.front_end
     probabilities = as_their_client(path, soxr.resample(samples, 16000, front.rate), front.hop_samples)
     expected = spell(weights.layout.alphabet, Beam.empty(500).advanced(probabilities).best())
     recogniser = MozillaRecogniser(path)

@@ -24,16 +24,21 @@ from earwitness.speech.mozilla.model_file import (
 
 State = tuple[Floats, Floats]  # the LSTM's c and h
 
+# XNNPACK is over twice as fast on the released 47 MB. A small file is quick anyway, and the built-in kernels
+# round as Mozilla's client does. Packing the weights of a larger file would take more than 150 MB.
+_XNNPACK_FILE_BYTES = range(16_000_000, 60_000_000)
 _NO_SAMPLES: Floats = np.zeros(0, np.float32)
 
 
-def _load(path: Path) -> tuple[Layout, Network]:
+def _load(path: Path, xnnpack: bool | None) -> tuple[Layout, Network]:
     """Load a copy of the network without its feature ops and metadata.
 
     Only LiteRT's CompiledModel lets the unrolled steps share their packed weights, and it can't run a graph
     with a string output or an open shape, as these files have.
     """
     graph, layout = read_model(path)
+    if xnnpack is None:
+        xnnpack = path.stat().st_size in _XNNPACK_FILE_BYTES
     with tempfile.NamedTemporaryFile(suffix=".tflite") as copy:
         with damage_reported(path):
             graph.write_part(
@@ -41,18 +46,21 @@ def _load(path: Path) -> tuple[Layout, Network]:
             )
         del graph  # unmaps the original, which would add its size to the peak
         try:
-            return layout, Network(Path(copy.name))
+            return layout, Network(Path(copy.name), xnnpack=xnnpack)
         except BundleError as error:
             raise ModelFileError(str(error).replace(copy.name, str(path))) from error
 
 
 class MozillaRecogniser:
-    """A model file, loaded. One recogniser serves any number of utterances and threads."""
+    """A model file, loaded. One recogniser serves any number of utterances and threads.
 
-    def __init__(self, path: Path) -> None:
+    `xnnpack` chooses between XNNPACK and LiteRT's built-in kernels. By default the file's size does.
+    """
+
+    def __init__(self, path: Path, *, xnnpack: bool | None = None) -> None:
         self.path = path = Path(path)
         try:
-            self.layout, self._network = _load(path)
+            self.layout, self._network = _load(path, xnnpack)
         except OSError as error:
             raise ModelFileError(
                 f"{path}: its temporary copy can't be written: {error.strerror}; set TMPDIR to another folder"

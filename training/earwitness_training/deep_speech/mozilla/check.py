@@ -51,9 +51,10 @@ def _client_transcripts(
     return [" ".join(text.split()) for text in json.loads(done.stdout)]
 
 
-def compare(python: Path, path: Path, files: Sequence[Path]) -> bool:
+def compare(python: Path, path: Path, files: Sequence[Path], xnnpack: bool | None = None) -> bool:
     """Print how each client's transcripts of the files differ from ours, and return whether none does."""
-    model, clips = MozillaRecogniser(path), [_samples(file) for file in files]
+    name = f"{path.name} on XNNPACK" if xnnpack else path.name
+    model, clips = MozillaRecogniser(path, xnnpack=xnnpack), [_samples(file) for file in files]
     ours, agreed = [model.transcribe(clip) for clip in clips], True
     for package in CLIENTS:
         theirs = _client_transcripts(python, package, model, clips)
@@ -62,7 +63,7 @@ def compare(python: Path, path: Path, files: Sequence[Path]) -> bool:
             print(f"  {file.name}: ours {our_text!r}, {package}'s {their_text!r}")
         edits = sum(map(Levenshtein.distance, ours, theirs))
         print(
-            f"{path.name}: {package} gives our transcript for {len(files) - len(differing)} of {len(files)} "
+            f"{name}: {package} gives our transcript for {len(files) - len(differing)} of {len(files)} "
             f"clips; {edits} of {sum(map(len, theirs))} characters differ"
         )
         agreed &= not differing
@@ -84,7 +85,7 @@ def check_narrow_model(python: Path, folder: Path) -> bool:
     model = checkpoint.build("mozilla", width=_NARROW_WIDTH)
     training.train(model, clips, _PLAN)
     folder.mkdir(parents=True, exist_ok=True)
-    passed = True
+    passed, files = True, [clip.path for clip in clips]
     for int8, path in ((False, folder / "narrow-float.tflite"), (True, folder / "narrow-int8.tflite")):
         saving.save(path, export_model(model, int8))
         recogniser = MozillaRecogniser(path)
@@ -93,5 +94,5 @@ def check_narrow_model(python: Path, folder: Path) -> bool:
             f"{path.name}: we transcribe {right} of {len(clips)} clips rightly; "
             f"export and import move a probability by at most {_round_trip_error(model, path, clips):.2g}"
         )
-        passed &= compare(python, path, [clip.path for clip in clips]) and right == len(clips)
-    return passed
+        passed &= compare(python, path, files) and right == len(clips)
+    return compare(python, path, files, xnnpack=True) and passed  # as a file of the released size would run

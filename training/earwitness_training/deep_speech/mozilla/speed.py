@@ -53,7 +53,7 @@ def _report(model: Path | None) -> None:
         if model is None:
             model = Path(folder, "full-size.tflite")
             _in_fresh_process(timing.write_full_size, model)
-        print(f"{'':36}{'real-time factor':>18}{'peak MB':>10}")
+        print(f"{'':36}{'real-time factor':>18}{'peak MiB':>10}")
         for row in _ROWS:
             print(_in_fresh_process(_measure, row, model), flush=True)
 

@@ -24,7 +24,7 @@ def write_full_size(path: Path) -> None:
 
 
 def _weight_cache_pass(path: Path) -> Pass:
-    recogniser = MozillaRecogniser(path)
+    recogniser = MozillaRecogniser(path, xnnpack=True)
     front = recogniser.layout.front_end
     return lambda samples: recogniser.run(front.clip_windows(np, samples), recogniser.initial_state)[0]
 
