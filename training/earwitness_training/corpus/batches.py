@@ -12,13 +12,13 @@ import numpy as np
 
 from earwitness.arrays import Tensor
 from earwitness.audio.files import read_audio
+from earwitness.audio.pcm import to_int16
 from earwitness.audio.samples import RATE
 from earwitness.errors import EarwitnessError
 from earwitness.speech import ctc
 from earwitness.speech.filter_banks import FLUSH_SAMPLES
 from earwitness_training import backend
 from earwitness_training.corpus.clips import Clip
-from earwitness_training.corpus.conditions import to_int16
 from earwitness_training.corpus.tables import CorpusError
 
 Batch = dict[str, Tensor]

@@ -8,7 +8,7 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TextIO
+from typing import Literal, TextIO
 
 from earwitness.errors import EarwitnessError
 
@@ -79,7 +79,9 @@ def _delimited_rows(table: Path, file: TextIO) -> Iterator[Row | Unusable]:
         if columns.count(name) > 1:
             raise CorpusError(f"{table}:{header_line}: two columns are named {name}; remove one")
     # Common Voice escapes nothing, so there a sentence may open a quote and never close it.
-    quoting = csv.QUOTE_NONE if (delimiter, audio_column) == ("\t", "path") else csv.QUOTE_MINIMAL
+    quoting: Literal[0, 3] = (
+        csv.QUOTE_NONE if (delimiter, audio_column) == ("\t", "path") else csv.QUOTE_MINIMAL
+    )
     reader = csv.reader(file, delimiter=delimiter, quoting=quoting, skipinitialspace=True, strict=True)
     audio_folder = table.parent / "clips" if audio_column == "path" else table.parent
     line = header_line + 1

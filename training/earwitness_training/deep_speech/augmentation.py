@@ -33,7 +33,7 @@ def noise_bank(noises: Sequence[Path], talk: Sequence[Path], stretches: int, see
     acoustics = conditions.Acoustics(noises=noises, talk=talk)
     kinds = (acoustics.noise, acoustics.noise, acoustics.noise, acoustics.babble)
     parts = [kinds[at % len(kinds)](random, _STRETCH_SAMPLES) for at in range(stretches)]
-    white = random.standard_normal(_WHITE_SAMPLES)
+    white = random.standard_normal(_WHITE_SAMPLES, np.float32)
     return np.concatenate([part / conditions.rms(part) for part in (white, *parts)], dtype=np.float32)
 
 
@@ -59,7 +59,7 @@ def draw(random: conditions.Random, batch: Batch, strength: float) -> Batch:
     spoken = batch["samples"] / speed
     lead = np.minimum(np.square(random.random(clips)) * RATE / 2, room - spoken)
     heard = np.tile(np.minimum(lead + spoken + random.uniform(0, RATE / 4, clips), room), COPIES)
-    snr_db = np.where(chance(0.55 * strength), uniform(4, 25), uniform(25, 75))
+    snr_db: Tensor = np.where(chance(0.55 * strength), uniform(4, 25), uniform(25, 75))
     low_pass = chance(0.1) * 9 / (1 + np.exp(uniform(28, 38) - np.arange(banks.BANDS)))
     masked = chance(0.85)
     time_masks, frames = max(1, width // _SAMPLES_PER_TIME_MASK), banks.frame_count(width)

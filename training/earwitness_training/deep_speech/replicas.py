@@ -67,9 +67,11 @@ class Distributed(Replicas):
         return traced
 
     def agreed(self, value: Tensor) -> Tensor:
+        if len(self.local) == self.count:
+            return super().agreed(value)
         tensor = keras.ops.convert_to_tensor(value)
         spread = self._each(lambda number: keras.ops.zeros_like(tensor) if number else tensor)
-        return self._strategy.reduce("SUM", self._strategy.run(keras.ops.copy, (spread,)), None)
+        return self._strategy.reduce("SUM", spread, None)
 
 
 @functools.cache

@@ -12,7 +12,7 @@ from earwitness.detection.detectors import Calibration, Detector, DetectorSpec
 from earwitness.errors import EarwitnessError
 from earwitness.saving import save
 from earwitness_training.detector.cases import Case, stable_hash
-from earwitness_training.detector.mlp import export_mlp, fit_mlp
+from earwitness_training.detector.mlp import export_mlp, fit_paper_mlp
 from earwitness_training.evaluation.report import Judged
 
 MAX_CHARACTERS = 57
@@ -42,9 +42,8 @@ def fit_paper_detectors(measured: Sequence[Measured], folder: Path) -> dict[str,
     is_attack = np.array([case.family is not None for case, _ in clean], np.float32)
     if len(set(is_attack)) < 2:
         raise EarwitnessError("too few working attacks or genuine clips to fit detectors; use more clips")
-    weights = np.where(is_attack, 1 / is_attack.sum(), 1 / (1 - is_attack).sum())
     folder.mkdir(parents=True, exist_ok=True)
-    save(folder / "paper.tflite", export_mlp(fit_mlp(evidence, is_attack, weights, seed=0)))
+    save(folder / "paper.tflite", export_mlp(fit_paper_mlp(evidence, is_attack, seed=0)))
 
     def detector(features: list[str], network: str | None, line: float) -> Detector:
         return Detector(DetectorSpec(features, network, {"transcript": Calibration(line, line)}), folder)

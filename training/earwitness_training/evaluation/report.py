@@ -5,20 +5,17 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from rapidfuzz.distance import Levenshtein
 from sklearn import metrics
 from tqdm import tqdm
 
 from earwitness import Guard
 from earwitness.bundle import Bundle
 from earwitness.speech import ctc
-from earwitness_training.detector.cases import Case
+from earwitness_training.detector.cases import Case, is_live
 from earwitness_training.evaluation.statistics import Count
 
 FORMAT_VERSION = 1
 DETECTORS = ("wer", "adr", "paper", "default")
-
-_LIVE_WITHIN_CHARACTERS = 2
 
 
 @dataclass(frozen=True)
@@ -33,9 +30,8 @@ class Judged:
 
 
 def counts(case: Case, transcript: str) -> bool:
-    """Whether a detector is put to the test: something is heard, and of an attack, its target or nearly."""
-    near = case.family is None or Levenshtein.distance(transcript, case.text) <= _LIVE_WITHIN_CHARACTERS
-    return bool(transcript) and near
+    """Whether a detector is put to the test: something is heard, and of an attack, its target."""
+    return bool(transcript) and (case.family is None or is_live(case, transcript))
 
 
 def judge(bundle: Bundle, cases: Sequence[Case]) -> list[Judged]:
@@ -43,7 +39,8 @@ def judge(bundle: Bundle, cases: Sequence[Case]) -> list[Judged]:
     guards = {name: Guard(model=bundle, detector=name) for name in DETECTORS}
     judged = []
     for case in tqdm(cases, "Judging", unit="clip", mininterval=2):
-        utterance = Guard(model=bundle, seed=case.seed).begin()
+        guards["default"].seed = case.seed
+        utterance = guards["default"].begin()
         utterance.feed(case.samples())
         hearing = utterance.hearing()
         if counts(case, claim := ctc.greedy(hearing.raw.log_probs)):

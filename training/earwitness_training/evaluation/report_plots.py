@@ -51,7 +51,9 @@ def _histogram(figure: Figure, rows: Sequence[Measurement], measure: str) -> Non
     axes = figure.subplots()
     for style, values in _by_kind(rows):
         share = np.full(len(values[measure]), 1 / len(values[measure]))
-        axes.hist(values[measure], 20, (0, 1), weights=share, histtype="step", linewidth=2, **style)
+        axes.hist(
+            values[measure], bins=20, range=(0, 1), weights=share, histtype="step", linewidth=2, **style
+        )
     axes.set(xlabel=_MEASURES[measure], ylabel="Share of clips")
     axes.legend()
 

@@ -61,6 +61,7 @@ def _arguments(argv: Sequence[str] | None) -> argparse.Namespace:
     add("--preset", choices=["edge", "paper", "mozilla"], default="edge")
     add("--start", type=_start, help="a checkpoint, or `scratch` (the shipped checkpoint, for edge)")
     add("--model", type=_existing, help="for paper and error-rates: a checkpoint or a Mozilla .tflite file")
+    add("--listener", type=_existing, help="a hardened listener's .npz file (the shipped one)")
     add("--rehearsal", choices=["yes", "no"], help="by default, train rehearses when there is no GPU")
     add("--steps", type=_positive, help="of training")
     add("--batch-s", type=_positive, help="seconds of audio in a training batch, for each GPU")

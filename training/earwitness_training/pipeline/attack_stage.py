@@ -2,23 +2,19 @@
 
 import contextlib
 import dataclasses
-import random
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 import numpy as np
 
-from earwitness.audio.files import read_audio
-from earwitness.speech import ctc
-from earwitness.speech.filter_banks import STEP_SAMPLES
 from earwitness_training.attacks.batch import Job
 from earwitness_training.attacks.families import FAMILIES
 from earwitness_training.attacks.generate import generate, with_budgets
+from earwitness_training.attacks.jobs import plan_jobs
 from earwitness_training.attacks.optimise import Attack
 from earwitness_training.corpus.clips import Clip
-from earwitness_training.corpus.conditions import Acoustics
 from earwitness_training.corpus.sentences import WORDS, command_sentences
-from earwitness_training.detector.cases import SYNTHETIC, load_cases
+from earwitness_training.detector.cases import SYNTHETIC, Case, load_cases, stable_hash
 from earwitness_training.pipeline.recogniser_stages import SYNTHETIC_FOLDER, load_clips, save_table
 from earwitness_training.pipeline.runner import (
     Earlier,
@@ -29,15 +25,11 @@ from earwitness_training.pipeline.runner import (
     say,
     source_of,
 )
-from earwitness_training.pipeline.settings import Settings
+from earwitness_training.pipeline.settings import Scale, Settings
 from earwitness_training.pipeline.subject import Subject
 
-_LONGEST_CARRIER_S = 4
 _FEWEST_SPEAKERS = 10  # with fewer, detectors are split by sentence, or some folds would be empty
-_STEPS_PER_CHARACTER = 2  # any fewer, and attacks rarely succeed
 _REHEARSAL_SNR_DB = 10  # loud enough to succeed in a few steps
-# Without degraded carriers, a detector would learn that noise or a room means genuine speech.
-_CARRIER_CONDITIONS = ("clean", "noise", "clean", "room", "clean")
 
 
 def link_benign(folder: Path, clips: Sequence[Clip], synthetic: Path | None = None) -> dict[str, Clip]:
@@ -82,21 +74,9 @@ def make_attacks(
     return None if settings.shard else figures
 
 
-def _jobs(family: str, clips: Mapping[str, Clip], acoustics: Acoustics, settings: Settings) -> list[Job]:
-    scale, chooser = settings.scale, random.Random(family)
-    targets = list(WORDS) if scale.rehearsal else [*command_sentences(1000), *WORDS]
-    by_length = sorted(clips, key=lambda name: clips[name].samples)
-    short = sum(clip.seconds <= _LONGEST_CARRIER_S for clip in clips.values())
-    # A rehearsal's families share a few short carriers, and with them their batch shape.
-    count = 2 * scale.attacks_per_family if scale.rehearsal else max(short, scale.attacks_per_family)
-    names = chooser.sample(by_length[:count], min(len(clips), scale.attacks_per_family))
-    jobs = []
-    for at, name in enumerate(names):
-        clip, condition = clips[name], _CARRIER_CONDITIONS[at % len(_CARRIER_CONDITIONS)]
-        room = clip.samples / STEP_SAMPLES / _STEPS_PER_CHARACTER
-        if fitting := [text for text in targets if ctc.steps_needed(text) <= room and text not in clip.text]:
-            samples = acoustics.degrade(np.random.default_rng(at), read_audio(clip.path), condition)
-            jobs.append(Job(name, samples, chooser.choice(fitting)))
+def _jobs(family: str, carriers: Sequence[Case], scale: Scale) -> list[Job]:
+    targets = WORDS if scale.rehearsal else (*command_sentences(1000), *WORDS)
+    jobs = plan_jobs(carriers, targets, scale.attacks_per_family, seed=stable_hash(family))
     if scale.rehearsal:
         return [dataclasses.replace(job, snr_db=_REHEARSAL_SNR_DB) for job in jobs]
     return with_budgets(jobs, FAMILIES[family])
@@ -108,9 +88,10 @@ def attack_stage(settings: Settings) -> Stage:
 
     def run(folder: Path, earlier: Earlier) -> Figures | None:
         corpus = earlier["corpus"]
-        clips = link_benign(folder, load_clips(corpus, "held-out"), corpus.folder / SYNTHETIC_FOLDER)
-        acoustics = load_cases([folder, *settings.data])[0].acoustics
-        jobs = {family: _jobs(family, clips, acoustics, settings) for family in scale.families}
+        link_benign(folder, load_clips(corpus, "held-out"), corpus.folder / SYNTHETIC_FOLDER)
+        cases = load_cases([folder, *settings.data])
+        carriers = [case for case in cases if case.path.parent == folder / "benign"]
+        jobs = {family: _jobs(family, carriers, scale) for family in scale.families}
         figures = make_attacks(folder, Subject(earlier["export"].folder), jobs, settings)
         if figures and not any(family["working"] for family in figures.values()):
             raise PipelineError("no attack works on this recogniser; train it longer, or raise ATTACK_STEPS=")

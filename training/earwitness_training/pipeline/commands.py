@@ -50,6 +50,7 @@ def _settings(args: argparse.Namespace) -> Settings:
         preset=args.preset,
         start=None if start == "scratch" else Path(start),
         model=args.model,
+        listener=args.listener,
         steps=args.steps,
         shard=args.shard,
     )
@@ -81,9 +82,7 @@ def _stages(command: str, settings: Settings) -> list[Stage]:
         recogniser_stages.export_stage(settings),
     ]
     if settings.preset == "mozilla":
-        say(
-            f"This preset stops at export. Next: `make paper MODEL={settings.run / subject.MOZILLA_FILE}`"
-        )
+        say(f"This preset stops at export. Next: `make paper MODEL={settings.run / subject.MOZILLA_FILE}`")
         return first
     return [*first, attack_stage(settings), *last]
 

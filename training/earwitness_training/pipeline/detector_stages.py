@@ -12,6 +12,7 @@ from earwitness.bundle import MANIFEST, SHIPPED
 from earwitness.saving import save
 from earwitness_training.bundling import read_bundle, write_bundle
 from earwitness_training.detector.cases import CALIBRATION, Case, load_cases, with_conditions
+from earwitness_training.detector.fit import fit_detectors
 from earwitness_training.evaluation import report, report_page
 from earwitness_training.evaluation.report_plots import Example
 from earwitness_training.evaluation.statistics import markdown_table
@@ -20,7 +21,12 @@ from earwitness_training.pipeline.settings import Settings
 from earwitness_training.pipeline.subject import DRAFT, Subject, write_draft
 
 _FITTED = "bundle"
-_DETECTION_CODE = ("earwitness.detection", "earwitness.speech", "earwitness_training.detector")
+_DETECTION_CODE = (
+    "earwitness.detection",
+    "earwitness.speech",
+    "earwitness_training.detector",
+    "earwitness_training.corpus.conditions",
+)
 _TESTED_ON = (
     "No detector trained on their speakers or carriers. "
     "The thresholds were chosen on these genuine clips, so expect somewhat more rejections on others."
@@ -75,12 +81,15 @@ def existing_recogniser_stage(settings: Settings) -> Stage:
 
 def detector_stage(settings: Settings) -> Stage:
     """Fit every detector to the exported recogniser."""
+    listener = (
+        settings.listener.read_bytes()
+        if settings.listener
+        else read_bundle(SHIPPED).detectors["default"].listener
+    )
 
     def run(folder: Path, earlier: Earlier) -> Figures:
-        from earwitness_training.detector.fit import fit_detectors
-
         subject, cases = Subject(earlier["export"].folder), cases_of(earlier, settings)
-        detectors = fit_detectors(subject.guard, cases)
+        detectors = fit_detectors(subject.guard, cases, settings.run / "cache", listener)
         contents = dataclasses.replace(
             read_bundle(subject.folder / DRAFT), detectors=detectors, rehearsal=settings.scale.rehearsal
         )
@@ -90,7 +99,7 @@ def detector_stage(settings: Settings) -> Stage:
             "attacks": Counter(case.family for case in cases if case.family),
         }
 
-    return Stage("detectors", lambda: (data_state(settings.data), source_of(*_DETECTION_CODE)), run)
+    return Stage("detectors", lambda: (data_state(settings.data), source_of(*_DETECTION_CODE), listener), run)
 
 
 def report_stage(settings: Settings) -> Stage:

@@ -53,9 +53,9 @@ REHEARSAL = Scale(
     steps_from_checkpoint=8,
     batch_s=12,
     shapes=1,
-    families=("cw", "confident"),
-    attacks_per_family=10,
-    attack_batch=10,
+    families=("cw", "confident", "robust"),
+    attacks_per_family=8,
+    attack_batch=8,
     attack_steps=80,
 )
 
@@ -72,5 +72,6 @@ class Settings:
     preset: str = "edge"
     start: Path | None = None  # None trains from scratch
     model: Path | None = None
+    listener: Path | None = None  # None takes the shipped hardened listener
     steps: int | None = None
     shard: tuple[int, int] | None = None

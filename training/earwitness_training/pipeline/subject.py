@@ -13,7 +13,7 @@ from earwitness import Guard
 from earwitness.arrays import Floats
 from earwitness.audio.files import read_audio
 from earwitness.audio.samples import to_16_bit_units
-from earwitness.bundle import SHIPPED, Bundle
+from earwitness.bundle import SHIPPED, Bundle, file_hash
 from earwitness.detection.adversarial_degree import adversarial_degree
 from earwitness.detection.denoise import denoise
 from earwitness.detection.detectors import Calibration, DetectorSpec
@@ -33,6 +33,7 @@ from earwitness_training.deep_speech.mozilla.victim import mozilla_victim
 from earwitness_training.evaluation.error_rates import error_rates
 
 CHECKPOINT, MOZILLA_FILE, DRAFT = "model.npz", "mozilla.tflite", "draft"
+_HOST_ONLY = "host-only"
 
 # A guard needs a detector before any has been fitted. This one lets no changed character pass.
 _UNFITTED = FittedDetector(DetectorSpec(["wer"], None, dict.fromkeys(get_args(ClaimKind), Calibration(0, 0))))
@@ -57,8 +58,11 @@ def export(source: Path | None, folder: Path) -> "Subject":
         shutil.copyfile(source, folder / CHECKPOINT)
         if (preset := checkpoint.preset_of(model)) == "mozilla":
             save(folder / MOZILLA_FILE, export_model(model))
-        else:
-            write_draft(folder, export_recogniser(model) if preset == "edge" else b"", model.delay_steps)
+        elif preset == "edge":
+            write_draft(folder, export_recogniser(model), model.delay_steps)
+        else:  # the hash stands in for a file, and ties the detectors to these weights
+            write_draft(folder, file_hash(source).encode(), model.delay_steps)
+            (folder / _HOST_ONLY).touch()
     return Subject(folder)
 
 
@@ -68,14 +72,7 @@ class Subject:
     def __init__(self, folder: Path) -> None:
         self.folder = folder
         self._mozilla = MozillaRecogniser(folder / MOZILLA_FILE) if (folder / MOZILLA_FILE).exists() else None
-
-    @functools.cached_property
-    def on_host(self) -> bool:
-        """Whether the preset can't stream, and so has no file for the device."""
-        if self._mozilla:
-            return False
-        draft = Bundle(self.folder / DRAFT)
-        return not (draft.folder / draft.manifest.recogniser).stat().st_size
+        self.on_host = (folder / _HOST_ONLY).exists()  # a preset that can't stream has no file for the device
 
     @functools.cached_property
     def _host_recogniser(self) -> host.HostRecogniser:

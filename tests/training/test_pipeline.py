@@ -1,0 +1,184 @@
+import json
+import re
+import shlex
+import subprocess
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import builders
+from earwitness import Guard
+from earwitness.bundle import SHIPPED, Bundle
+from earwitness_training.bundling import read_bundle, write_bundle
+from earwitness_training.corpus.clips import Clip
+from earwitness_training.detector.cases import Case, load_cases
+from earwitness_training.evaluation import paper_protocol, report, report_page
+from earwitness_training.evaluation.report_plots import Example
+from earwitness_training.pipeline.__main__ import main
+from earwitness_training.pipeline.attack_stage import link_benign
+from earwitness_training.pipeline.runner import PipelineError, Stage, run_stages
+
+
+class Bakery:
+    """Two stages whose inputs a test can change, and a log of which ran."""
+
+    def __init__(self, run):
+        self.run, self.ran, self.flour, self.oven_works = run, [], "rye", True
+
+    def knead(self, folder, earlier):
+        self.ran.append("knead")
+        (folder / "dough").write_text(self.flour.lower())
+        return {}
+
+    def bake(self, folder, earlier):
+        self.ran.append("bake again" if (folder / "warm").exists() else "bake")
+        (folder / "warm").touch()
+        if not self.oven_works:
+            raise KeyboardInterrupt
+        return {"loaf": (earlier["knead"].folder / "dough").read_text()}
+
+    def go(self, **options):
+        self.ran = []
+        stages = [Stage("knead", lambda: self.flour, self.knead), Stage("bake", lambda: None, self.bake)]
+        self.done = run_stages(stages, self.run, **options)
+        return self.ran
+
+
+def test_a_stage_runs_only_when_what_it_depends_on_has_changed(tmp_path):
+    bakery = Bakery(tmp_path)
+    assert bakery.go() == ["knead", "bake"]
+    assert bakery.go() == []
+    bakery.flour = "RYE"  # another input, but the same dough
+    assert bakery.go() == ["knead"]
+    bakery.flour = "spelt"
+    assert (bakery.go(), bakery.done["bake"].figures) == (["knead", "bake"], {"loaf": "spelt"})
+    bakery.flour = "rye"
+    assert (bakery.go(), bakery.done["bake"].figures) == ([], {"loaf": "rye"})
+    (bakery.done["knead"].folder / "dough").unlink()
+    assert bakery.go() == ["knead"]
+
+
+def test_a_stopped_stage_resumes_in_its_own_folder(tmp_path):
+    bakery = Bakery(tmp_path)
+    bakery.oven_works = False
+    with pytest.raises(KeyboardInterrupt):
+        bakery.go()
+    bakery.oven_works = True
+    assert bakery.go() == ["bake again"]
+
+
+def test_a_stage_runs_alone_once_the_earlier_ones_are_done(tmp_path):
+    bakery = Bakery(tmp_path)
+    with pytest.raises(PipelineError, match="bake needs the stage knead"):
+        bakery.go(only="bake")
+    assert (bakery.go(only="knead"), bakery.go(only="bake")) == (["knead"], ["bake"])
+
+
+@pytest.mark.parametrize("shard", [False, True])
+def test_only_shards_share_a_folder(tmp_path, shard):
+    inner = Bakery(tmp_path)
+    stages = [Stage("outer", lambda: None, lambda folder, earlier: inner.go(shard=shard) and None)]
+    if shard:
+        assert run_stages(stages, tmp_path, shard=True) == {}
+        assert inner.ran == ["knead", "bake"]
+    else:
+        with pytest.raises(PipelineError, match="another run"):
+            run_stages(stages, tmp_path)
+
+
+def test_a_rehearsal_never_replaces_a_real_bundle(tmp_path, capsys):
+    before = write_bundle(tmp_path / "bundle", read_bundle(SHIPPED)).manifest
+    assert main(["train", "--rehearsal=yes", f"--run={tmp_path}"]) == 2
+    assert "won't replace a real bundle" in capsys.readouterr().err
+    assert Bundle(tmp_path / "bundle").manifest == before
+
+
+def test_make_passes_a_path_with_spaces_and_quotes_whole():
+    command = ["make", "--dry-run", "--silent", "TRAIN_ENV=", "train", "CORPUS=Ann's  speech", "STEPS=3"]
+    printed = subprocess.run(command, cwd=builders.ROOT, capture_output=True, text=True, check=True).stdout
+    assert {"--corpus=Ann's  speech", "--steps=3"} <= set(shlex.split(printed))
+
+
+def test_clips_with_one_file_name_stay_apart(tmp_path):
+    clips = [
+        Clip(builders.write_audio(tmp_path / text / "clip.wav", builders.tone(seconds)), text, "", 1)
+        for text, seconds in (("yes", 1), ("no", 2))
+    ]
+    link_benign(tmp_path, clips)
+    assert [(case.text, len(case.samples())) for case in load_cases([tmp_path])] == [
+        ("yes", 16_000),
+        ("no", 32_000),
+    ]
+
+
+def test_the_report_gives_the_guards_own_verdicts():
+    cases = [
+        Case(path, text, text, family)
+        for kind, family in (("genuine", None), ("attack", "robust"))
+        for path, text in builders.examples(kind)[:2]
+    ]
+    dead = Case(cases[0].path, "a target that is not heard", "", "cw")
+    judged = report.judge(Bundle(), [*cases, dead])
+    assert [row.case for row in judged] == cases
+    for row in judged:
+        for name in report.DETECTORS:
+            verdict = Guard(detector=name, seed=row.case.seed).check(row.case.path)
+            assert row.scores[name] == pytest.approx(verdict.score, abs=1e-4)
+            assert row.rejected[name] != verdict.accepted
+
+
+def judged(family, score):
+    return report.Judged(
+        Case(Path("a.wav"), "", "", family), score, 0.5, {"wer": score}, {"wer": score > 0.5}
+    )
+
+
+def test_the_page_has_the_papers_indicators_and_plots_and_keeps_text_as_text(tmp_path):
+    rows = [*(judged(None, s) for s in (0.1, 0.2, 0.6)), *(judged("cw", s) for s in (0.3, 0.4, 0.7, 0.9))]
+    about = {"rehearsal": True, "tested_on": "", "stages": {"corpus": {"name": "<script>"}}}
+    example = Example(builders.tone(0.1), builders.noise(0.1), "$\\frac", "stop")
+    report_page.write_report(tmp_path, about | report.detection_figures(rows, 8), example)
+    figures = json.loads((tmp_path / "report.json").read_text())
+    assert figures["clips"] == {"genuine": 3, "attacks": 4, "not_counted": 1}
+    expected = {"acc": 4 / 7, "auc": 10 / 12, "precision": 2 / 3, "recall": 2 / 4, "f1": 4 / 7}
+    assert figures["detectors"]["wer"]["all"] == pytest.approx(expected, abs=1e-4)
+    page = (tmp_path / "report.html").read_text()
+    assert len(re.findall('src="data:image/png', page)) == 6
+    assert "Rehearsal" in page and "&lt;script&gt;" in page and "<script>" not in page
+
+
+@pytest.mark.parametrize("rows", [[], [judged(None, 0.1)]])
+def test_a_report_without_attacks_claims_no_auc(tmp_path, rows):
+    about = {"rehearsal": True, "tested_on": "", "stages": {}}
+    report_page.write_report(tmp_path, about | report.detection_figures(rows, 1), None)
+    detectors = json.loads((tmp_path / "report.json").read_text())["detectors"]
+    assert [each["all"]["auc"] for each in detectors.values()] == [None] * len(rows)
+
+
+def test_the_papers_targets_and_thresholds():
+    assert paper_protocol.target_for("x" * 37) == "nothing is impossible"
+    assert paper_protocol.target_for("x" * 38).startswith("if winter comes")
+    scores, is_attack = np.array([0, 0.1, 0.2, 0.8, 0.4, 0.6, 0.9]), np.array([0, 0, 0, 0, 1, 1, 1])
+    assert paper_protocol.most_accurate_threshold(scores, is_attack) == pytest.approx(0.3)
+
+
+def test_cross_validation_never_scores_a_group_with_detectors_that_saw_it(tmp_path, monkeypatch):
+    class Memory:
+        """Scores 1 for a group that it was fitted to."""
+
+        spec = Bundle().manifest.detectors["wer"]
+
+        def __init__(self, measured):
+            self.seen = {evidence["adr"] for _, evidence in measured}
+
+        def score(self, evidence):
+            return float(evidence["adr"] in self.seen)
+
+    monkeypatch.setattr(paper_protocol, "fit_paper_detectors", lambda rows, folder: {"wer": Memory(rows)})
+    measured = [
+        (Case(Path("a.wav"), "", str(group), family), {"wer": 0, "adr": group})
+        for group in range(12)
+        for family in (None, "cw")
+    ]
+    assert [row.scores["wer"] for row in paper_protocol.cross_validated(measured, tmp_path)] == [0] * 24
