@@ -13,6 +13,7 @@ import signal
 from typing import TYPE_CHECKING
 
 from earwitness.cli.options import add_guard_options, guard_from
+from earwitness.cli.rehearsal import add_rehearsal_option, refuse_rehearsal
 from earwitness.errors import EarwitnessError
 
 if TYPE_CHECKING:
@@ -47,6 +48,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
     parser.add_argument("--zeroconf", action="store_true", help="let Home Assistant discover the service")
     parser.add_argument("--verbose", action="store_true", help="log every transcript, not only blocked ones")
+    add_rehearsal_option(parser)
     add_guard_options(parser)
 
 
@@ -59,8 +61,7 @@ def run(args: argparse.Namespace) -> int:
     if upstream and upstream.may_reach(address):
         raise EarwitnessError(f"--upstream {upstream} is this service itself; give --uri another port")
     guard = guard_from(args)
-    if guard.bundle.manifest.rehearsal:
-        raise EarwitnessError(f"{guard.bundle.folder} is a rehearsal, trained too briefly to guard anything")
+    refuse_rehearsal(guard.bundle, args)
     if upstream and guard.mozilla:
         raise EarwitnessError("--upstream and a Mozilla model would both make the claim; choose one")
     logging.basicConfig(format="%(levelname)s %(message)s")

@@ -10,6 +10,7 @@ Change = Literal["swapped", "renumbered", "negated", "affirmed"]
 
 NEGATIONS = ("not", "don't", "never")
 
+_SIGNS = ("minus", "negative")
 _UNITS = tuple(cardinal(number)[0] for number in range(1, 10))
 _TENS = tuple(cardinal(number)[0] for number in range(20, 100, 10))
 NUMBERS = (*(cardinal(number)[0] for number in range(20)), *_TENS, "hundred", "thousand")
@@ -75,6 +76,10 @@ def rivals(words: Sequence[str]) -> Iterator[Rival]:
                 yield Rival("negated", at - 1, at + 1, "")
         if word in NUMBERS and at and words[at - 1] in NUMBERS:
             yield from (Rival("renumbered", dropped, dropped + 1, "") for dropped in (at - 1, at))
+        if word in _SIGNS:
+            yield Rival("renumbered", at, at + 1, "")
+        if word in NUMBERS:
+            yield from (Rival("renumbered", at, at, sign) for sign in _SIGNS)
         if word in _TENS:
             yield from (Rival("renumbered", at + 1, at + 1, unit) for unit in _UNITS)
         if word in _UNITS:

@@ -8,7 +8,6 @@ import contextlib
 import logging
 from collections.abc import AsyncIterator
 from dataclasses import dataclass, replace
-from importlib.metadata import version
 from typing import Any
 
 from wyoming.asr import Transcribe, Transcript
@@ -44,7 +43,7 @@ def _info(proxy: bool) -> Event:
         "attribution": Attribution("Earwitness", ""),
         "installed": True,
         "description": "Another recogniser, guarded by Earwitness" if proxy else "Guarded Deep Speech",
-        "version": version("earwitness"),
+        "version": None,
     }
     program = AsrProgram(
         **about,

@@ -1,6 +1,7 @@
 """Asking another Wyoming recogniser what it hears."""
 
 import asyncio
+import contextlib
 from typing import Any
 
 from wyoming.asr import Transcript
@@ -23,22 +24,29 @@ class UpstreamError(EarwitnessError):
 
 async def transcribe(address: Address, request: dict[str, Any], recording: Recording) -> Transcript:
     """Stream a recording as it grows, over a connection of its own, and return the final transcript."""
-    hints = {name: request[name] for name in _HINTS if name in request}
     try:
         reader, writer = await address.connect()
+        # A recogniser that finds the end of speech itself may answer and hang up before the audio stops.
+        sending = asyncio.create_task(_send(writer, request, recording))
         try:
-            await async_write_event(Event("transcribe", hints | {"language": "en"}), writer)
-            await async_write_event(AudioStart(RATE, SAMPLE_BYTES, 1).event(), writer)
-            async for block in recording.blocks():
-                await async_write_event(AudioChunk(RATE, SAMPLE_BYTES, 1, block).event(), writer)
-            await async_write_event(AudioStop().event(), writer)
             return await _final_transcript(reader)
         finally:
+            sending.cancel()
             writer.transport.abort()
     except OSError as error:
         raise UpstreamError(f"the upstream recogniser at {address} is down: {cause_of(error)}") from error
     except ProtocolError as error:
         raise UpstreamError(f"the upstream recogniser at {address} failed: {error}") from error
+
+
+async def _send(writer: asyncio.StreamWriter, request: dict[str, Any], recording: Recording) -> None:
+    hints = {name: request[name] for name in _HINTS if name in request}
+    with contextlib.suppress(OSError):  # the reader learns of a broken connection too
+        await async_write_event(Event("transcribe", hints | {"language": "en"}), writer)
+        await async_write_event(AudioStart(RATE, SAMPLE_BYTES, 1).event(), writer)
+        async for block in recording.blocks():
+            await async_write_event(AudioChunk(RATE, SAMPLE_BYTES, 1, block).event(), writer)
+        await async_write_event(AudioStop().event(), writer)
 
 
 async def _final_transcript(reader: asyncio.StreamReader) -> Transcript:

@@ -97,7 +97,9 @@ def cause_of(error: OSError) -> str:
 
 def _json_object(content: bytes) -> dict[str, Any]:
     try:
-        parsed = json.loads(content)
+        parsed = json.loads(content.decode())
+        if b"\\ud" in content.lower():  # half a surrogate pair parses, but could never be sent on
+            json.dumps(parsed, ensure_ascii=False).encode()
     except (ValueError, RecursionError) as error:
         raise ProtocolError("an event is not valid JSON") from error
     if not isinstance(parsed, dict):

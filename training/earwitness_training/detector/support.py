@@ -28,24 +28,27 @@ from earwitness_training.detector.support_claims import another_sentence, wrong_
 TRUE, NO_SPEECH, BURIED = "true", "no speech", "buried"
 
 # The shares of true claims that may fail here. The adversarial gate, which they also face, fails some more.
-CLEAN_SHARE, NOISY_SHARE = 0.006, 0.013
+# They allow for public corpora, where a few clips in a thousand are cut short or say more than their text.
+CLEAN_SHARE, NOISY_SHARE = 0.0075, 0.016
 _STRICT_SHARE = 0.03
 _FOLDS = 3
 
 # What each kind of claim counts for in training, however many there are of it.
 _WEIGHTS = {
-    TRUE: 30,
+    TRUE: 50,
     "switch flipped": 3,
     "number changed": 1.5,
     "negation added": 1.5,
     "negation dropped": 0.7,
     "other opposite": 0.5,
-    "any word replaced": 1,
+    "any word replaced": 1.5,
+    "any word added": 1.5,
     "words left out": 0.7,
     "words appended": 1,
+    "similar single word": 1.5,
     "another sentence": 4,
-    NO_SPEECH: 2,
-    BURIED: 2,
+    NO_SPEECH: 3,
+    BURIED: 3,
 }
 
 

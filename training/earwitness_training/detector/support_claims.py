@@ -3,7 +3,9 @@
 from collections.abc import Callable, Sequence
 from random import Random
 
-from earwitness.detection.support_rivals import NEGATIONS, NUMBERS, SWAPS
+from rapidfuzz.distance import Indel
+
+from earwitness.detection.support_rivals import NEGATIONS, NUMBERS, SWAPS, spellings
 
 # Gets the true words and other people's sentences, and returns wrong words, or nothing if it doesn't apply.
 Falsifier = Callable[[Random, list[str], Sequence[str]], list[str]]
@@ -43,6 +45,11 @@ def _replace_word(random: Random, words: list[str], others: Sequence[str]) -> li
     return [*words[:at], new, *words[at + 1 :]]
 
 
+def _add_word(random: Random, words: list[str], others: Sequence[str]) -> list[str]:
+    new, at = random.choice(random.choice(others).split()), random.randint(0, len(words))
+    return [*words[:at], new, *words[at:]] if len(new) > 3 else []
+
+
 def _cut(random: Random, words: list[str], others: Sequence[str]) -> list[str]:
     if len(words) < 4:
         return []
@@ -52,6 +59,15 @@ def _cut(random: Random, words: list[str], others: Sequence[str]) -> list[str]:
 
 def _extend(random: Random, words: list[str], others: Sequence[str]) -> list[str]:
     return [*words, "and", *random.choice(others).split()[: random.randint(2, 4)]]
+
+
+def _similar_word(random: Random, words: list[str], others: Sequence[str]) -> list[str]:
+    """For a one-word command, another of those nearest in spelling, such as "go" for "no"."""
+    if len(words) > 1:
+        return []
+    single = [other for other in others if " " not in other and other not in spellings(words[0])]
+    single.sort(key=lambda other: Indel.normalized_distance(words[0], other))
+    return [random.choice(single[:5])] if single else []
 
 
 def another_sentence(random: Random, words: list[str], others: Sequence[str]) -> list[str]:
@@ -67,8 +83,10 @@ FALSIFIERS: dict[str, Falsifier] = {
     "negation dropped": _affirm,
     "other opposite": _swap(lambda word: word not in _SWITCHES and word not in NUMBERS),
     "any word replaced": _replace_word,
+    "any word added": _add_word,
     "words left out": _cut,
     "words appended": _extend,
+    "similar single word": _similar_word,
     "another sentence": another_sentence,
 }
 

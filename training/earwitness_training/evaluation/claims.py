@@ -16,7 +16,7 @@ from random import Random
 import numpy as np
 from tqdm import tqdm
 
-from earwitness import Guard, Verdict
+from earwitness import Guard
 from earwitness.audio.samples import RATE
 from earwitness.detection.support import support_evidence
 from earwitness.speech.claims import spoken_form
@@ -27,7 +27,6 @@ from earwitness_training.detector.support_claims import FALSIFIERS, wrong_claims
 from earwitness_training.evaluation.statistics import Count, markdown_table
 
 _COLUMNS = ("Real, clean", "Real, noise at 10 to 20 dB", "Piper, clean", "Piper, noise at 10 to 20 dB")
-_BY_SUPPORT = "true, by the support detector alone"
 
 
 def held_out(folders: Sequence[Path]) -> list[Case]:
@@ -38,27 +37,18 @@ def held_out(folders: Sequence[Path]) -> list[Case]:
 def spoken_claims(guard: Guard, cases: Sequence[Case]) -> str:
     """A table of how many claims of each kind were refused."""
     texts = sorted({case.text for case in cases})
-    support = guard.bundle.detector("support")
-    line = support.spec.calibrations["external"].threshold
     refused: dict[tuple[str, int], list[bool]] = defaultdict(list)
-
-    def unsupported(verdict: Verdict) -> bool:
-        judged = support.spec.features[0] in verdict.evidence
-        return support.score(verdict.evidence) > line if judged else True
-
     for clean in tqdm(cases, "Judging claims", unit="clip", disable=None):
         for noisy, case in enumerate((clean, dataclasses.replace(clean, condition="noise"))):
             column = 2 * (case.source == SYNTHETIC) + noisy
             utterance = guard.begin()
             utterance.feed(case.samples())
-            verdict = utterance.finish(case.text)
-            refused[TRUE, column].append(not verdict.accepted)
-            refused[_BY_SUPPORT, column].append(unsupported(verdict))
-            for kind, claim in wrong_claims(Random(case.seed), case.text, texts).items():
+            claims = {TRUE: case.text} | wrong_claims(Random(case.seed), case.text, texts)
+            for kind, claim in claims.items():
                 refused[kind, column].append(not utterance.finish(claim).accepted)
     rows = [
         [kind.capitalize(), *(Count.of(refused[kind, column]) for column in range(len(_COLUMNS)))]
-        for kind in (TRUE, _BY_SUPPORT, *FALSIFIERS)
+        for kind in (TRUE, *FALSIFIERS)
     ]
     return markdown_table(["Claim refused", *_COLUMNS], rows)
 

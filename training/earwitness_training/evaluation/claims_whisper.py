@@ -23,6 +23,7 @@ MODEL = "openai/whisper-tiny"
 @functools.cache
 def _load() -> tuple[Any, Any]:
     transformers = importlib.import_module("transformers")
+    transformers.logging.set_verbosity_error()
     model = transformers.WhisperForConditionalGeneration.from_pretrained(MODEL)
     return transformers.WhisperProcessor.from_pretrained(MODEL), model
 

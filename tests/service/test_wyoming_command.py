@@ -1,0 +1,88 @@
+import asyncio
+import dataclasses
+import socket
+import subprocess
+from unittest import mock
+
+import pytest
+
+import builders
+from earwitness import EarwitnessError
+from earwitness.bundle import SHIPPED
+from earwitness.service.wyoming_discovery import announced
+from earwitness.service.wyoming_wire import Address
+from earwitness_training.bundling import read_bundle, write_bundle
+from earwitness_training.evaluation.claims_proxy import ask
+
+
+def test_it_serves_until_it_is_stopped_and_keeps_speech_out_of_the_log(genuine, tmp_path):
+    uri = f"unix://{tmp_path}/s"
+    command = [*builders.EARWITNESS, "serve", "--uri", uri, "--commands", builders.HOME_GRAMMAR]
+    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as server:
+        try:
+            assert f"listening on {uri}" in server.stderr.readline()
+            answer = asyncio.run(ask(uri, builders.to_int16(genuine.samples).tobytes()))
+        finally:
+            server.terminate()
+        log = server.stderr.read()
+    assert (answer.text, server.returncode) == (genuine.text, 0)
+    assert "accepted" in log and genuine.text not in log and not (tmp_path / "s").exists()
+
+
+@pytest.mark.parametrize(
+    ("uri", "address"),
+    [
+        ("tcp://:10301", Address("127.0.0.1", 10301)),
+        ("tcp://whisper.example", Address("whisper.example", 10300)),
+        ("tcp://[::1]:5/", Address("::1", 5)),
+    ],
+)
+def test_addresses_default_to_loopback_and_the_usual_port(uri, address):
+    assert Address.parse(uri) == address == Address.parse(str(address))
+
+
+@pytest.mark.parametrize(
+    ("options", "cause"),
+    [
+        (["--uri", "localhost:10300"], "not an address like"),
+        (["--uri", "tcp://localhost:99999"], "not an address like"),
+        (["--upstream", ""], "not an address like"),
+        (["--upstream", "tcp://localhost:10300"], "is this service itself"),
+        (["--upstream-timeout", "nan"], "number of seconds"),
+        (["--uri", "tcp://127.0.0.1:0", "--zeroconf"], "nothing to announce"),
+    ],
+)
+def test_bad_options_are_named(cli, options, cause):
+    done = cli("serve", *options)
+    assert done.returncode == 2 and cause in done.stderr
+
+
+@pytest.mark.parametrize("family", [socket.AF_INET, socket.AF_UNIX])
+def test_it_never_takes_the_place_of_a_running_service(cli, tmp_path, family):
+    with socket.socket(family) as other:
+        other.bind(("127.0.0.1", 0) if family == socket.AF_INET else str(tmp_path / "s"))
+        other.listen()
+        name = other.getsockname()
+        done = cli("serve", "--uri", f"unix://{name}" if family == socket.AF_UNIX else f"tcp://:{name[1]}")
+    assert done.returncode == 2 and "already in use" in done.stderr
+
+
+def test_a_rehearsal_is_refused(cli, tmp_path):
+    write_bundle(tmp_path, dataclasses.replace(read_bundle(SHIPPED), rehearsal=True))
+    done = cli("serve", "--uri", "tcp://127.0.0.1:0", "--model", tmp_path)
+    assert done.returncode == 2 and "rehearsal" in done.stderr
+
+
+def test_discovery_announces_the_bound_address_and_withdraws():
+    async def announce(address):
+        async with announced(address):
+            pass
+
+    with mock.patch("zeroconf.asyncio.AsyncZeroconf") as zeroconf:
+        asyncio.run(announce(Address("192.0.2.7", 10301)))
+        with pytest.raises(EarwitnessError, match="nothing to announce"):
+            asyncio.run(announce(Address()))
+    (service,) = zeroconf.return_value.__aenter__.return_value.async_register_service.call_args.args
+    assert (service.type, service.port) == ("_wyoming._tcp.local.", 10301)
+    assert service.parsed_addresses() == ["192.0.2.7"]
+    zeroconf.return_value.__aexit__.assert_awaited_once()
