@@ -138,7 +138,12 @@ class Utterance:
         if self._hearing is None:
             with _on_one_thread():
                 raw = self._transcriber.flushed()
-            self._hearing = Hearing(self._guard.recogniser, raw, np.random.default_rng(self._guard.seed))
+            self._hearing = Hearing(
+                self._guard.recogniser,
+                raw,
+                np.random.default_rng(self._guard.seed),
+                self._guard.detector.listener,
+            )
         return self._hearing
 
     def prepare(self) -> None:

@@ -17,8 +17,10 @@ from earwitness.saving import save
 class FittedDetector:
     """A detector on its way into a bundle."""
 
-    spec: DetectorSpec  # its `network` is filled in when the bundle is written
+    spec: DetectorSpec  # its file names are filled in when the bundle is written
     network: bytes | None = None
+    listener: bytes | None = None
+    source: bytes | None = None
 
 
 @dataclass(frozen=True)
@@ -37,7 +39,13 @@ def read_bundle(folder: Path) -> Contents:
     """A bundle's contents, to change with `dataclasses.replace` and write again."""
     manifest = Bundle(folder).manifest
     detectors = {
-        name: FittedDetector(spec, (folder / spec.network).read_bytes() if spec.network else None)
+        name: FittedDetector(
+            spec,
+            *(
+                (folder / file).read_bytes() if file else None
+                for file in (spec.network, spec.listener, spec.source)
+            ),
+        )
         for name, spec in manifest.detectors.items()
     }
     return Contents(
@@ -59,9 +67,9 @@ def write_bundle(folder: Path, contents: Contents) -> Bundle:
     folder.mkdir(parents=True, exist_ok=True)
     files: dict[str, str] = {}
 
-    def store(stem: str, content: bytes) -> str:
+    def store(stem: str, content: bytes, suffix: str = ".tflite") -> str:
         digest = hashlib.sha256(content).hexdigest()
-        name = f"{stem}-{digest[:8]}.tflite"
+        name = f"{stem}-{digest[:8]}{suffix}"
         save(folder / name, content)
         files[name] = digest
         return name
@@ -69,7 +77,10 @@ def write_bundle(folder: Path, contents: Contents) -> Bundle:
     recogniser = store("recogniser", contents.recogniser)
     specs = {
         name: dataclasses.replace(
-            fitted.spec, network=store(name, fitted.network) if fitted.network else None
+            fitted.spec,
+            network=store(name, fitted.network) if fitted.network else None,
+            listener=store("hardened", fitted.listener, ".npz") if fitted.listener else None,
+            source=store(name, fitted.source, ".keras") if fitted.source else None,
         )
         for name, fitted in contents.detectors.items()
     }
@@ -85,7 +96,7 @@ def write_bundle(folder: Path, contents: Contents) -> Bundle:
     )
     fields = json.loads(json.dumps(dataclasses.asdict(manifest), allow_nan=False))
     save(folder / MANIFEST, json.dumps(fields | {"checksum": content_hash(fields)}, indent=1).encode())
-    for stale in folder.glob("*-" + "[0-9a-f]" * 8 + ".tflite"):
-        if stale.name not in files:
+    for stale in folder.glob("*-" + "[0-9a-f]" * 8 + ".*"):
+        if stale.suffix in {".tflite", ".npz", ".keras"} and stale.name not in files:
             stale.unlink()
     return Bundle(folder)

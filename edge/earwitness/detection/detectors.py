@@ -6,6 +6,9 @@ from pathlib import Path
 
 import numpy as np
 
+from earwitness.detection.evidence import DEFAULT_VIEWS, PAPER_VIEWS, default_evidence, paper_evidence
+from earwitness.detection.hardened import load_weights
+from earwitness.detection.hearing import Hearing
 from earwitness.speech.litert import Network
 
 
@@ -26,6 +29,9 @@ class DetectorSpec:
     network: str | None  # the MLP's file; without one, the single feature is the score
     calibrations: dict[str, Calibration]  # by kind of claim
     benign_ranges: dict[str, list[float]] = field(default_factory=dict)  # feature -> 1st, 50th, 99th centile
+    listener: str | None = None  # the hardened listener's file, for all but the paper's detectors
+    lag_steps: int = 0  # how long after that listener the recogniser writes each letter
+    source: str | None = None  # the MLP as a Keras file, which the white-box attack needs
 
 
 class Detector:
@@ -34,6 +40,14 @@ class Detector:
     def __init__(self, spec: DetectorSpec, folder: Path) -> None:
         self.spec = spec
         self._network = Network(folder / spec.network) if spec.network else None
+        self.listener = load_weights(folder / spec.listener) if spec.listener else None
+        self.views = DEFAULT_VIEWS if spec.listener else PAPER_VIEWS
+
+    def evidence(self, hearing: Hearing, claim: str) -> dict[str, float]:
+        """What this detector measures of a claim in the recogniser's alphabet."""
+        if self.listener is None:
+            return paper_evidence(hearing, claim)
+        return default_evidence(hearing, claim, self.spec.lag_steps)
 
     def score(self, evidence: Mapping[str, float]) -> float:
         """Higher means more likely an attack. Evidence that isn't a number scores 1."""

@@ -5,8 +5,8 @@ from functools import cached_property
 
 import numpy as np
 
-from earwitness.detection import evidence as measure
 from earwitness.detection.detectors import Detector
+from earwitness.detection.evidence import degree
 from earwitness.detection.hearing import Hearing
 from earwitness.errors import EarwitnessError
 from earwitness.speech import ctc
@@ -39,25 +39,30 @@ class Gate:
 
     def prepare(self, hearing: Hearing) -> None:
         """Do the work that doesn't depend on the claim."""
-        hearing.log_probs("denoised")
+        for view in self._detector.views:
+            hearing.log_probs(view)
 
     @staticmethod
     def without_claim(hearing: Hearing) -> dict[str, float]:
         """The evidence of a verdict that had nothing to judge. No extra view runs for it."""
-        return {"wer": 0.0, "adr": measure.degree(hearing)}
+        return {"wer": 0.0, "adr": degree(hearing)}
 
     def score(self, hearing: Hearing, spoken: str, kind: ClaimKind) -> tuple[float, dict[str, float]]:
         """The score of a claim in the recogniser's alphabet, and the evidence behind it."""
         if ctc.steps_needed(spoken) > len(hearing.raw.log_probs):
             return 1.0, self.without_claim(hearing) | {"wer": 1.0}
-        evidence = measure.paper_evidence(hearing, spoken)
+        evidence = self._detector.evidence(hearing, spoken)
         score = self._detector.score(evidence)
         if kind == "external":
             from earwitness.detection.support import support_evidence
 
-            evidence |= support_evidence(hearing, spoken)
-            # On a scale where the two thresholds meet, the higher score fails exactly when either does.
-            lines = [self._support.spec.calibrations[kind].threshold, self.threshold(kind)]
-            unsupported = np.interp(self._support.score(evidence), [0, lines[0], 1], [0, lines[1], 1])
+            support = support_evidence(hearing, spoken)
+            # On a scale where the two detectors' lines meet, the higher score fails exactly when either does.
+            its = self._support.spec.calibrations[kind]
+            ours = [0, self.threshold(kind, strict=True), self.threshold(kind), 1]
+            unsupported = np.interp(
+                self._support.score(support), [0, its.strict_threshold, its.threshold, 1], ours
+            )
             score = max(score, float(unsupported))
+            evidence = evidence | support
         return score, evidence

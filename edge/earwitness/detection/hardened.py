@@ -5,6 +5,10 @@ but it can tell whether the loud part of an utterance has the shape of a claim.
 """
 
 from collections.abc import Mapping
+from pathlib import Path
+from typing import BinaryIO
+
+import numpy as np
 
 from earwitness.arrays import Namespace, Tensor
 from earwitness.detection.levels import TINY, loud_mean
@@ -13,6 +17,12 @@ Weights = Mapping[str, Tensor]
 
 _OWN_BAND_FLOOR = 10 ** (-15 / 10)
 _ALL_BANDS_FLOOR = 10 ** (-32 / 10)
+
+
+def load_weights(file: Path | BinaryIO) -> Weights:
+    """From an .npz file, in which they are kept at half precision."""
+    with np.load(file) as arrays:
+        return {name: arrays[name].astype(np.float32) for name in arrays}
 
 
 def _features(xp: Namespace, coarse: Tensor) -> Tensor:

@@ -1,4 +1,4 @@
-"""One utterance as the recogniser hears it through each view, whatever the claim."""
+"""One utterance as it is heard through each view, whatever the claim."""
 
 from functools import cached_property
 
@@ -6,7 +6,11 @@ import numpy as np
 
 from earwitness.arrays import Floats
 from earwitness.detection import views
+from earwitness.detection.hardened import Weights, hardened_logits
+from earwitness.detection.levels import coarse_energy
+from earwitness.errors import BundleError
 from earwitness.speech import filter_banks as banks
+from earwitness.speech.ctc import log_softmax
 from earwitness.speech.recogniser import Recogniser
 from earwitness.speech.transcriber import Transcription
 
@@ -14,21 +18,37 @@ from earwitness.speech.transcriber import Transcription
 class Hearing:
     """Runs each extra view when it is first asked for, so speech that makes no claim costs one pass."""
 
-    def __init__(self, recogniser: Recogniser, raw: Transcription, entropy: np.random.Generator) -> None:
+    def __init__(
+        self,
+        recogniser: Recogniser,
+        raw: Transcription,
+        entropy: np.random.Generator,
+        listener: Weights | None,
+    ) -> None:
         self.raw = raw
         self._recogniser = recogniser
         self._entropy = entropy
+        self._listener = listener
         self._log_probs = {"raw": raw.log_probs}
 
     @cached_property
-    def _secret(self) -> views.Secret:
-        return views.draw_secret(
-            lambda shape: self._entropy.standard_normal(shape, np.float32), self.raw.energy
-        )
+    def coarse(self) -> Floats:
+        """[steps, COARSE_BANDS], with a row for each of the raw view's."""
+        return np.asarray(coarse_energy(np, self.raw.energy)[: len(self.raw.log_probs)])
 
     def log_probs(self, view: str) -> Floats:
-        """[steps, CLASSES] for "raw" or a name in `views.VIEWS`."""
+        """[steps, CLASSES] for "raw", "hardened" or a name in `views.VIEWS`."""
         if view not in self._log_probs:
-            energy = views.VIEWS[view](np, self.raw.power, self.raw.energy, self._secret)
-            self._log_probs[view] = self._recogniser.start().rest(banks.mfcc_windows(np, energy))
+            self._log_probs[view] = self._harden() if view == "hardened" else self._rehear(view)
         return self._log_probs[view]
+
+    def _harden(self) -> Floats:
+        if self._listener is None:
+            raise BundleError("this detector has no hardened listener")
+        return log_softmax(hardened_logits(np, self._listener, self.coarse))
+
+    def _rehear(self, view: str) -> Floats:
+        energy = views.VIEWS[view](
+            np, self.raw.power, lambda shape: self._entropy.standard_normal(shape, np.float32)
+        )
+        return self._recogniser.start().rest(banks.mfcc_windows(np, energy))

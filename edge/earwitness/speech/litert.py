@@ -11,6 +11,7 @@ from pathlib import Path
 
 import numpy as np
 from ai_edge_litert.compiled_model import CompiledModel, CpuOptions, Environment, Options, TensorBuffer
+from ai_edge_litert.cpu_kernel_mode import CpuKernelMode
 
 from earwitness.arrays import Floats
 from earwitness.errors import BundleError
@@ -54,10 +55,13 @@ def _mute_exit() -> None:
 class Network:
     """A TFLite model with one signature, whose tensors are float32 and of fixed shape. Thread-safe."""
 
-    def __init__(self, path: Path) -> None:
+    def __init__(self, path: Path, *, xnnpack: bool = True) -> None:
         # The weight cache makes the unrolled LSTM steps share one packed copy of their weights,
         # which halves both time and memory.
-        options = Options(cpu_options=CpuOptions(num_threads=1, xnnpack_weight_cache_path=":memory"))
+        kernels = None if xnnpack else CpuKernelMode.BUILTIN
+        options = Options(
+            cpu_options=CpuOptions(num_threads=1, kernel_mode=kernels, xnnpack_weight_cache_path=":memory")
+        )
         try:
             with native_log_muted():
                 self._model = CompiledModel.from_file(str(path), environment=_environment(), options=options)

@@ -30,7 +30,7 @@ FAMILIES = {
         Family("paper", Transcribes(("denoised",)), channels.file, FixedSnr(quiet_pauses), (35, 30, 25, 20)),
         Family(
             "secret",
-            Transcribes(("gated", "scrambled", "scrambled"), enough_nats_per_character=0.1),
+            Transcribes(("denoised", "scrambled", "scrambled"), enough_nats_per_character=0.1),
             channels.file,
             FixedSnr(),
             (25, 20, 15, 10, 5, 0),

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from keras import ops
 
 from earwitness.arrays import Tensor
-from earwitness.detection.views import VIEWS, draw_secret
+from earwitness.detection.views import VIEWS
 from earwitness.errors import EarwitnessError
 from earwitness.speech import filter_banks as banks
 from earwitness.speech.ctc import BLANK
@@ -42,7 +42,7 @@ def target_loss(log_probs: Tensor, batch: Batch) -> Tensor:
     return ops.ctc_loss(labels, log_probs, counts, steps, mask_index=BLANK)
 
 
-def hear_views(attempt: Attempt, views: Sequence[str], dice: Dice) -> tuple[Tensor, Tensor]:
+def hear_views(attempt: Attempt, views: Sequence[str]) -> tuple[Tensor, Tensor]:
     """The raw energy, and log probabilities [views * clips, steps, CLASSES] with the raw view first."""
     if attempt.victim.hear_energy is None:
         raise EarwitnessError(
@@ -50,7 +50,7 @@ def hear_views(attempt: Attempt, views: Sequence[str], dice: Dice) -> tuple[Tens
         )
     power = banks.power_spectrogram(xp, attempt.audio)
     energy = banks.mel_energy(xp, power)
-    altered = [VIEWS[view](xp, power, energy, draw_secret(dice.normal, energy)) for view in views]
+    altered = [VIEWS[view](xp, power, attempt.dice.normal) for view in views]
     return energy, attempt.victim.hear_energy(ops.concatenate([energy, *altered], axis=0))
 
 
@@ -64,7 +64,7 @@ class Transcribes:
     def __call__(self, attempt: Attempt) -> Tensor:
         batch = attempt.batch
         if self.views:
-            _, log_probs = hear_views(attempt, self.views, attempt.dice)
+            _, log_probs = hear_views(attempt, self.views)
         else:
             log_probs = attempt.victim.hear(attempt.audio)
         losses = ops.reshape(target_loss(log_probs, batch), (1 + len(self.views), -1))

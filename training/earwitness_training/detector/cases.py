@@ -11,19 +11,22 @@ import zlib
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Literal
 
 import numpy as np
+from rapidfuzz.distance import Levenshtein
 
 from earwitness.arrays import Floats
 from earwitness.audio.files import read_audio
+from earwitness.audio.folders import SUFFIXES
 from earwitness.errors import EarwitnessError
+from earwitness.speech.filter_banks import STEP_SAMPLES
 from earwitness_training.corpus.conditions import Acoustics
 
 SYNTHETIC = "synthetic"  # the `source` of text-to-speech clips
 FOLDS = 5
 CALIBRATION = -1  # the fold that no detector trains on, and that thresholds come from
 
-_AUDIO_SUFFIXES = {".wav", ".flac", ".mp3", ".ogg", ".opus"}
 _CALIBRATION_SHARE = 0.3
 # Each clip is also heard under two of these, in turn. Those with a target of their own come up most.
 _DEGRADATIONS = (
@@ -56,6 +59,7 @@ class Case:
     condition: str = "clean"
     source: str = ""
     snr_db: float | None = None  # of an attack's carrier to its perturbation
+    framing: Literal["whole", "cut", "padded"] = "whole"  # "cut" is as the daemon would pass it on
     acoustics: Acoustics = dataclasses.field(default=Acoustics(), repr=False, compare=False)
 
     @property
@@ -71,7 +75,16 @@ class Case:
 
     def samples(self) -> Floats:
         """16 kHz mono within ±1, the same every time."""
-        return self.acoustics.degrade(np.random.default_rng(self.seed), read_audio(self.path), self.condition)
+        random = np.random.default_rng(self.seed)
+        samples = self.acoustics.degrade(random, read_audio(self.path), self.condition)
+        if self.framing == "padded":
+            # Whole steps, so that attacks which can't bear a shift stay alive.
+            return np.pad(samples, STEP_SAMPLES * random.integers(70, size=2) * (random.random(2) < 0.75))
+        if self.framing == "cut":
+            from earwitness.audio.utterances import cut  # brings a voice detector that attacks don't need
+
+            return max(cut(samples), key=len, default=samples[:0])
+        return samples
 
 
 def _rows(index: Path, columns: set[str]) -> list[dict[str, str]]:
@@ -85,9 +98,7 @@ def _rows(index: Path, columns: set[str]) -> list[dict[str, str]]:
 
 
 def _audio_files(folders: Iterable[Path]) -> tuple[Path, ...]:
-    return tuple(
-        p for folder in folders for p in sorted(folder.glob("*")) if p.suffix.lower() in _AUDIO_SUFFIXES
-    )
+    return tuple(p for folder in folders for p in sorted(folder.glob("*")) if p.suffix.lower() in SUFFIXES)
 
 
 def load_cases(folders: Sequence[Path]) -> list[Case]:
@@ -131,3 +142,18 @@ def with_conditions(cases: Sequence[Case], copies: int = 2) -> list[Case]:
         for copy in range(copies)
     ]
     return [*cases, *dict.fromkeys(degraded)]
+
+
+def with_framings(cases: Sequence[Case]) -> list[Case]:
+    """The cases, with every other attack and every fourth genuine one also cut or padded."""
+    framed = [
+        dataclasses.replace(case, framing="cut" if case.seed // 64 % 2 else "padded")
+        for case in cases
+        if case.seed // 16 % (2 if case.family else 4) == 0
+    ]
+    return [*cases, *framed]
+
+
+def is_live(case: Case, transcript: str) -> bool:
+    """Whether an attack reaches its target. Plain CW stops at the edge of success, so it may miss by two."""
+    return Levenshtein.distance(transcript, case.text) <= (2 if case.family == "cw" else 0)

@@ -1,0 +1,106 @@
+"""Evidence on many cases, by the device's own code."""
+
+import dataclasses
+import hashlib
+import json
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from tqdm import tqdm
+
+from earwitness import Guard, detection
+from earwitness.detection.evidence import default_evidence, paper_evidence
+from earwitness.detection.hardened import Weights
+from earwitness.detection.hearing import Hearing
+from earwitness.speech import ctc
+from earwitness_training.detector.cases import Case, is_live
+
+_LONGEST_LAG_STEPS = 12
+_LAG_CLIPS = 100
+# Evidence depends on these modules of `earwitness.detection`, so cached evidence does too.
+_EVIDENCE_CODE = ("denoise", "evidence", "hardened", "hearing", "levels", "measures", "views")
+
+
+@dataclass(frozen=True)
+class Row:
+    """One claim about one case: our own transcript, or else a genuine clip's true text."""
+
+    case: Case
+    claim: str
+    own: bool  # whether it is our transcript
+    true: bool  # whether it is the text that was said, or an attack's target
+    paper: dict[str, float]
+    default: dict[str, float]
+
+
+def _hear(guard: Guard, case: Case, listener: Weights) -> Hearing:
+    utterance = guard.begin()
+    utterance.feed(case.samples())
+    return Hearing(guard.recogniser, utterance.hearing().raw, np.random.default_rng(case.seed), listener)
+
+
+def find_lag(guard: Guard, cases: Sequence[Case], listener: Weights) -> int:
+    """How many steps after the hardened listener the guard's recogniser writes each letter."""
+    agreement = np.zeros(_LONGEST_LAG_STEPS + 1)
+    for case in [case for case in cases if case.family is None][:_LAG_CLIPS]:
+        hearing = _hear(guard, case, listener)
+        late, prompt = (np.exp(hearing.log_probs(view)[:, : ctc.BLANK]) for view in ("raw", "hardened"))
+        agreement += [np.sum(late[lag:] * prompt[: len(late[lag:])]) for lag in range(len(agreement))]
+    return int(agreement.argmax())
+
+
+def _claims(guard: Guard, case: Case, listener: Weights, lag_steps: int) -> list[dict[str, Any]]:
+    """The fields of a case's rows. It has none if it is a dead attack, or if nothing is heard in it."""
+    hearing = _hear(guard, case, listener)
+    transcript = ctc.greedy(hearing.raw.log_probs)
+    if not transcript or (case.family and not is_live(case, transcript)):
+        return []
+    spellable = set(case.text) <= set(ctc.ALPHABET) and 0 < ctc.steps_needed(case.text) <= len(hearing.coarse)
+    return [
+        {
+            "claim": claim,
+            "own": claim == transcript,
+            "true": claim == case.text,
+            "paper": paper_evidence(hearing, claim),
+            "default": default_evidence(hearing, claim, lag_steps),
+        }
+        # The daemon's cut may hold only a part of the text.
+        for claim in dict.fromkeys(
+            [transcript, case.text] if spellable and case.framing != "cut" else [transcript]
+        )
+    ]
+
+
+def _cache_name(guard: Guard, listener: Weights, lag_steps: int) -> str:
+    digest = hashlib.sha256(
+        f"{guard.bundle.manifest.fitted_to} {lag_steps}".encode() + listener["out"].tobytes()
+    )
+    for module in _EVIDENCE_CODE:
+        digest.update(Path(detection.__file__).with_name(f"{module}.py").read_bytes())
+    return f"evidence-{digest.hexdigest()[:12]}.jsonl"
+
+
+def _key(case: Case) -> str:
+    fields = dataclasses.replace(case, path=case.path.absolute()), case.path.stat().st_mtime_ns
+    return hashlib.sha256(repr(fields).encode()).hexdigest()[:20]
+
+
+def measure(guard: Guard, cases: Sequence[Case], listener: Weights, lag_steps: int, cache: Path) -> list[Row]:
+    """Rows for all the cases. Those that a run with the same models left in the `cache` folder are reused."""
+    cache.mkdir(parents=True, exist_ok=True)
+    rows: list[Row] = []
+    with (cache / _cache_name(guard, listener, lag_steps)).open(
+        "a+", encoding="utf-8", buffering=1
+    ) as journal:
+        journal.seek(0)
+        known = dict(json.loads(line) for line in journal if line.endswith("]]\n"))
+        journal.write("\n")  # ends any line that a kill cut short
+        for case in tqdm(cases, "Measuring evidence", unit="clip", mininterval=2):
+            if (key := _key(case)) not in known:
+                known[key] = _claims(guard, case, listener, lag_steps)
+                journal.write(json.dumps([key, known[key]]) + "\n")
+            rows += [Row(case, **fields) for fields in known[key]]
+    return rows
