@@ -1,0 +1,1 @@
+"""Why a clip got its verdict, as a picture."""

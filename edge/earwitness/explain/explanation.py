@@ -1,0 +1,139 @@
+"""What one utterance went through on its way to a verdict, laid out along time."""
+
+from dataclasses import dataclass
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from earwitness.arrays import Floats, Tensor
+from earwitness.audio.samples import RATE
+from earwitness.detection.evidence import suspicion
+from earwitness.detection.hearing import Hearing
+from earwitness.detection.measures import MEANINGS
+from earwitness.guard import Guard
+from earwitness.speech import ctc
+from earwitness.speech import filter_banks as banks
+from earwitness.speech.claims import spoken_form
+from earwitness.verdict import ClaimKind, Verdict
+
+FRAME_S = banks.HOP_SAMPLES / RATE
+STEP_S = banks.STEP_SAMPLES / RATE
+
+# Suspicion is averaged over about half a second. Genuine speech seldom rises above this.
+SUSPECT_NATS = 1.5
+_SMOOTHING_STEPS = 15
+
+_NOT_JUDGED = {
+    "no-speech": "No words were heard or claimed, so there was nothing to judge.",
+    "no-command": "The words are none of the grammar's commands, so there was nothing to judge.",
+    "unreadable-claim": "The claim can't be read out in English, or is too long for the audio.",
+}
+_PAPER_MEANINGS = MEANINGS | {"wer": "characters that denoising changes"}
+
+
+class Letter(NamedTuple):
+    """A character of a view's transcript, and when it was heard."""
+
+    text: str
+    start_s: float
+
+
+@dataclass(frozen=True)
+class Reading:
+    """One piece of evidence."""
+
+    name: str
+    meaning: str
+    value: float
+    benign: list[float] | None  # the 1st, 50th and 99th centile on genuine speech
+
+    @property
+    def unusual(self) -> bool:
+        """Whether it lies outside the range of genuine speech."""
+        return self.benign is not None and not self.benign[0] <= self.value <= self.benign[-1]
+
+
+@dataclass(frozen=True)
+class Explanation:
+    """Everything in the picture. Its parts come from one hearing, so they share its secret draws."""
+
+    verdict: Verdict
+    seconds: float
+    spectrogram_db: Floats  # [frames, BINS], after pre-emphasis, against one 16-bit unit
+    transcripts: dict[str, list[Letter]]  # by view
+    summary: str  # why, in a sentence or two
+    suspicion: Floats | None  # nats around each step, if the detector measured any
+    readings: list[Reading]
+
+
+def seconds_of_step(step: Tensor) -> Tensor:
+    """When the middle frames of a step's window begin."""
+    return (step + 1) * STEP_S
+
+
+def letters_in(log_probs: Floats, lag_steps: int = 0) -> list[Letter]:
+    """The greedy transcript, moved back by the steps that the recogniser writes it late."""
+    path = log_probs.argmax(axis=-1)
+    steps = np.flatnonzero((np.diff(path, prepend=ctc.BLANK) != 0) & (path != ctc.BLANK))
+    # A letter that would fall off the front stays on the earliest step that is still free.
+    heard = np.maximum(steps - lag_steps, np.arange(len(steps)) - 1)
+    return [
+        Letter(ctc.ALPHABET[path[step]], seconds_of_step(at)) for step, at in zip(steps, heard, strict=True)
+    ]
+
+
+def _transcripts(guard: Guard, hearing: Hearing) -> dict[str, list[Letter]]:
+    views, lag_steps = ("raw", *guard.detector.views), guard.detector.spec.lag_steps
+    if not len(hearing.raw.log_probs):
+        return {view: [] for view in views}
+    return {
+        view: letters_in(hearing.log_probs(view), 0 if view == "hardened" else lag_steps) for view in views
+    }
+
+
+def _readings(guard: Guard, verdict: Verdict, kind: ClaimKind) -> list[Reading]:
+    ranges = guard.detector.spec.benign_ranges
+    if kind == "external":
+        ranges = ranges | guard.bundle.detector("support").spec.benign_ranges
+    meanings = MEANINGS if guard.detector.listener else _PAPER_MEANINGS
+    return [
+        Reading(name, meanings.get(name, ""), v, ranges.get(name)) for name, v in verdict.evidence.items()
+    ]
+
+
+def _summary(guard: Guard, verdict: Verdict, kind: ClaimKind) -> str:
+    line = guard.threshold(kind)
+    side = "within" if verdict.accepted else "above"
+    summary = f"The score, {verdict.score:.3f}, is {side} the threshold of {line:.3f}."
+    if not verdict.accepted and guard.detector.score(verdict.evidence) <= line:
+        return f"{summary} The audio passes the test for attacks, but its words aren't those of the claim."
+    return summary
+
+
+def _smooth_suspicion(guard: Guard, hearing: Hearing, spoken: str) -> Floats | None:
+    if guard.detector.listener is None:
+        return None
+    nats = np.pad(suspicion(hearing, spoken, guard.detector.spec.lag_steps), _SMOOTHING_STEPS // 2)
+    return np.asarray(np.convolve(nats, np.ones(_SMOOTHING_STEPS), "valid") / _SMOOTHING_STEPS, np.float32)
+
+
+def explain(guard: Guard, samples: ArrayLike, claim: str | None = None) -> Explanation:
+    """Judge 16 kHz mono audio exactly as `guard.check` does, and keep the working."""
+    utterance = guard.begin()
+    utterance.feed(samples)
+    verdict, hearing = utterance.finish(claim), utterance.hearing()
+    decibels = 10 * np.log10(hearing.raw.power[: hearing.raw.clip_frames] + 1e-6)
+    heard = partial(Explanation, verdict, utterance.seconds, decibels, _transcripts(guard, hearing))
+    if verdict.reason in _NOT_JUDGED:
+        return heard(_NOT_JUDGED[verdict.reason], None, [])
+    spoken = verdict.transcript
+    kind: ClaimKind = "command" if guard.grammar else "transcript"
+    if claim is not None or guard.mozilla:
+        kind, spoken = "external", spoken_form(spoken, hearing.raw.log_probs)
+    return heard(
+        _summary(guard, verdict, kind),
+        _smooth_suspicion(guard, hearing, spoken),
+        _readings(guard, verdict, kind),
+    )
