@@ -16,7 +16,7 @@ from earwitness.audio.files import read_audio
 from earwitness_training.evaluation.statistics import Count, markdown_table
 
 SNRS_DB = range(6, 25, 3)
-HALVES = ("tuning half", "other half")  # every second order and noise; the decoder was tuned on the first
+HALVES = ("Tuning half", "other half")  # every second order and noise; the decoder was tuned on the first
 _FRAME_SAMPLES = 2048
 
 
@@ -51,24 +51,18 @@ def _orders(data: Path, noisy_copies: int) -> Iterator[tuple[str, int | None, Fl
 
 
 def _outcome(reason: str, heard: dict[str, Any], wanted: dict[str, Any]) -> str:
-    if reason != "accepted":
-        return reason
-    return "right" if all(heard.get(slot) == value for slot, value in wanted.items()) else "wrong"
+    right = all(heard.get(slot) == value for slot, value in wanted.items())
+    if reason == "accepted":
+        return "right" if right else "wrong"
+    return "blocked" if right else "refused"
 
 
 def _row(name: str, tallies: list[Counter[str]]) -> list[object]:
     """One condition, from a tally for each half."""
     both = sum(tallies, Counter[str]())
-    right = [Count(tally["right"], tally.total()) for tally in (both, *tallies)]
-    refused = both.total() - both["right"] - both["wrong"] - both["adversarial"]
-    return [
-        name,
-        right[0],
-        *(f"{count.share:.1%}" for count in right[1:]),
-        both["wrong"],
-        refused,
-        both["adversarial"],
-    ]
+    accepted = [f"{tally['right'] / max(1, tally.total()):.1%}" for tally in tallies]
+    heard = " / ".join(f"{(each['right'] + each['blocked']) / max(1, each.total()):.1%}" for each in tallies)
+    return [name, Count(both["right"], both.total()), " / ".join(accepted), heard, both["wrong"]]
 
 
 def main() -> None:
@@ -99,7 +93,14 @@ def main() -> None:
         _row(name, [sum((tallies[snr_db, half] for snr_db in snrs), Counter[str]()) for half in HALVES])
         for name, snrs in conditions.items()
     ]
-    print(markdown_table(["Noise", "Right", *HALVES, "Wrong", "No command", "Taken for an attack"], rows))
+    header = [
+        "Noise",
+        "Accepted and right",
+        " / ".join(HALVES),
+        "Halves before the detector",
+        "Accepted but wrong",
+    ]
+    print(markdown_table(header, rows))
 
 
 if __name__ == "__main__":

@@ -1,4 +1,7 @@
-"""How often the default grammar makes a command of talk, noise or a sentence that is close to a command."""
+"""How often the default grammar makes a command of talk, noise or a sentence that is close to a command.
+
+A command counts even if the detector then stops it, so these figures hold for any detector.
+"""
 
 import argparse
 import itertools
@@ -31,7 +34,7 @@ _CHANGED = (
 
 
 def _talk(guard: Guard, paths: Sequence[Path]) -> list[object]:
-    """Each recording as one utterance. A command counts even if the detector then stops it."""
+    """Each recording as one utterance."""
     return ["Unrelated utterances, `check`", Count.of(guard.check(path).intent for path in paths)]
 
 
@@ -45,7 +48,8 @@ def _with_pauses(paths: Sequence[Path]) -> Iterator[Floats]:
 def _stream(guard: Guard, name: str, blocks: Iterable[Floats]) -> list[object]:
     listener = Listener(guard)
     outcomes = list(listener.hear(blocks))
-    commands, hours = sum(outcome.accepted for outcome in outcomes), listener.seconds / 3600
+    commands = sum(bool(outcome.verdict and outcome.verdict.intent) for outcome in outcomes)
+    hours = listener.seconds / 3600
     summary = f"{commands} in {hours:.2f} h and {len(outcomes)} utterances = {commands / hours:.1f} an hour"
     return [f"{name}, `listen`", summary]
 

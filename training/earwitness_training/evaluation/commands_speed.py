@@ -41,6 +41,7 @@ def real_time_factor(grammar: Grammar, clips: Sequence[tuple[Transcription, floa
     """CPU seconds of decoding, as the guard streams it, for each second of audio."""
     began = time.process_time()
     for raw, _ in clips:
+        grammar.meanings.cache_clear()  # as if no command were ever repeated
         decoder = grammar.start()
         for start in range(0, raw.settled_steps, _BLOCK_STEPS):
             decoder.push(raw.log_probs[start : min(start + _BLOCK_STEPS, raw.settled_steps)])

@@ -84,7 +84,7 @@ class Decoder:
         if -score > _HOPELESS_NATS_PER_CHARACTER * characters + _HOPELESS_NATS:
             return None
         log_probs = _telling_steps(raw.log_probs)
-        if not (found := likeliest_sentences(self._graph, _scores(log_probs))):
+        if not (found := likeliest_sentences(self._graph, _scores(log_probs), score)):
             return None
         (score, sentence, surprise), *rivals = _ranked(found)
         command = self._meaning(sentence)

@@ -1,5 +1,7 @@
 """A compiled grammar."""
 
+import copy
+import functools
 import itertools
 import os
 import random
@@ -16,6 +18,7 @@ from earwitness.speech.grammar.templates import GrammarError, InTurn, Templates,
 from earwitness.speech.spelling import Unspeakable, readings
 
 _MOST_WAYS_TRIED = 64
+_REMEMBERED_SENTENCES = 256
 
 
 class Grammar:
@@ -23,6 +26,7 @@ class Grammar:
 
     def __init__(self, templates: Templates) -> None:
         self.templates = templates
+        self.meanings = functools.lru_cache(_REMEMBERED_SENTENCES)(functools.partial(meanings, templates))
         self.graph = decoding_graph(graph_text(Automaton(templates, *surroundings(templates))))
 
     def start(self) -> Decoder:
@@ -31,8 +35,8 @@ class Grammar:
 
     def meaning(self, sentence: str) -> Command | None:
         """The command that a sentence in the CTC alphabet is, unless it is none or could be either of two."""
-        found = meanings(self.templates, sentence)
-        return found[0] if len(found) == 1 else None
+        found = self.meanings(sentence)
+        return Command(sentence, found[0].intent, copy.deepcopy(found[0].slots)) if len(found) == 1 else None
 
     def parse(self, text: str) -> Command | None:
         """The command that another recogniser's text is, if it is exactly one."""

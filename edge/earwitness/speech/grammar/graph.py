@@ -84,9 +84,13 @@ class Search:
         return len(characters), -weight.value2
 
 
-def likeliest_sentences(graph: Graph, scores: Floats) -> dict[str, float]:
-    """The best whole sentence and its close rivals, each with its score summed over its alignments."""
-    options = kaldi_decoder.LatticeSimpleDecoderConfig(beam=_BEAM_NATS, lattice_beam=_RIVAL_BEAM_NATS)
+def likeliest_sentences(graph: Graph, scores: Floats, best: float = -math.inf) -> dict[str, float]:
+    """The best whole sentence and its close rivals, each with its score summed over its alignments.
+
+    `best` is the score that `Search.best` found. The nearer it is to 0, the less far rivals can fall behind.
+    """
+    beam = min(_BEAM_NATS, _RIVAL_BEAM_NATS + 2 * _LETTER_BONUS_NATS - best)
+    options = kaldi_decoder.LatticeSimpleDecoderConfig(beam=beam, lattice_beam=_RIVAL_BEAM_NATS)
     decoder = kaldi_decoder.LatticeSimpleDecoder(graph, options)
     decoder.decode(kaldi_decoder.DecodableCtc(scores))
     if not math.isfinite(decoder.final_relative_cost()):

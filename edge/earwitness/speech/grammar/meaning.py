@@ -1,6 +1,5 @@
 """From a sentence to its intent and slots, and from a grammar to random sentences."""
 
-import copy
 import random
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -116,7 +115,7 @@ class _Matcher:
         for name, value, start, end in filled:
             if name:
                 slots[name] = self._text[start:end].strip() if value.out is None else value.out
-        return Command(self._text[1:-1], template.intent, copy.deepcopy(slots))
+        return Command(self._text[1:-1], template.intent, slots)
 
 
 def meanings(templates: Templates, sentence: str) -> list[Command]:
