@@ -13,7 +13,7 @@ from rapidfuzz.distance import Levenshtein
 
 import builders
 import rig
-from earwitness import Guard, Verdict
+from earwitness import Guard
 from earwitness.audio.files import read_audio
 from earwitness.service.listener import Listener
 from earwitness.service.strictness import Strictness
@@ -33,7 +33,7 @@ def orders(folder):
     labelled = list(json.loads((folder / "slots.json").read_text()).items())[::EVERY_NTH]
     clips = [read_audio(folder / name) for name, _ in labelled]
     strict = Strictness(clock=lambda: 0)
-    strict.record(Verdict(False, "adversarial", "", 1, {}))
+    strict.alarm()
     print(f"Of {len(clips)} orders: right uncut, right through listen, accepted, accepted when strict")
     for room, (speech_db, noise_db) in ROOMS.items():
         counts = np.zeros(4, int)

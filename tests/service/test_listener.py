@@ -120,13 +120,13 @@ class Scored:
         return Verdict(accepted, "accepted" if accepted else "adversarial", "open", self._score, {})
 
 
-def test_a_block_makes_the_gate_strict_for_a_while_and_no_longer():
+def test_an_attack_makes_the_gate_strict_for_a_while_and_the_owners_retries_do_not_prolong_it():
     clock = SimpleNamespace(now=0)
     strictness = Strictness(300, lambda: clock.now)
     passed = []
-    for clock.now, score in [(0, 0.3), (1, 0.9), (2, 0.1), (300, 0.3), (599, 0.1), (601, 0.3)]:
+    for clock.now, score in [(0, 0.3), (1, 0.9), (2, 0.1), (200, 0.9), (499, 0.3), (501, 0.3)]:
         passed.append(strictness.judge(Scored(lambda score=score: score)).accepted)
-    assert passed == [True, False, True, False, True, True]
+    assert passed == [True, False, True, False, False, True]
 
 
 def test_replaying_does_not_pay_and_never_locks_the_owner_out():
@@ -145,8 +145,8 @@ def test_replaying_does_not_pay_and_never_locks_the_owner_out():
 def test_of_tries_made_at_once_only_one_meets_the_usual_gate():
     strictness, asked, together = Strictness(), [], threading.Barrier(8)
 
-    def finish(claim, strict):
-        asked.append(strict)
+    def finish(claim):
+        asked.append(strictness.active)
         threading.Event().wait(0.005)
         return Verdict(False, "adversarial", "open", 0.9, {})
 
@@ -164,7 +164,7 @@ def test_of_tries_made_at_once_only_one_meets_the_usual_gate():
 
 def test_each_confirmation_has_secret_views_of_its_own(genuine, monkeypatch):
     strictness, hearings, finish = Strictness(), [], Utterance.finish
-    strictness.record(Verdict(False, "adversarial", "open", 1, {}))
+    strictness.alarm()
 
     def spied(self, claim, strict=False):
         hearings.append(self.hearing())

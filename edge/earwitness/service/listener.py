@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Literal
 from earwitness.arrays import Floats
 from earwitness.audio.samples import RATE
 from earwitness.audio.utterances import Cut, Cutter, Flaw, Timing
-from earwitness.service.strictness import STRICT_S, Strictness
+from earwitness.service.strictness import STRICT_S, Judgement, Strictness
 from earwitness.verdict import Reason, Verdict
 
 if TYPE_CHECKING:
@@ -46,7 +46,7 @@ class Listener:
         self._strictness = Strictness(strict_s, lambda: self.seconds)
         self._utterance: Utterance | None = None
         self._blocks: list[Floats] = []
-        self._early: Verdict | None = None
+        self._early: Judgement | None = None
         self._overloaded = False
 
     @property

@@ -3,14 +3,15 @@
 An attack's score varies from draw to draw, so enough tries would find a low one. For a while after a block, a
 claim must therefore meet the strict threshold, and then the usual one under several fresh draws: luck would
 have to strike each time. This is no lock. A real voice scores low under nearly every draw, and nothing gets
-stricter however many attacks come.
+stricter however many attacks come. What only the strict threshold blocks doesn't prolong the strictness, or
+an owner who repeats a command would keep it going.
 """
 
 import math
 import threading
 import time
 from collections.abc import Callable
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
@@ -21,6 +22,13 @@ if TYPE_CHECKING:
 
 STRICT_S = 300.0
 CONFIRMING_DRAWS = 3
+
+
+class Judgement(NamedTuple):
+    """A verdict, and whether even the usual gate blocked it."""
+
+    verdict: Verdict
+    alarming: bool
 
 
 class Strictness:
@@ -42,19 +50,25 @@ class Strictness:
         with self._judging:
             return self.record(self.preview(utterance, claim))
 
-    def preview(self, utterance: "Utterance", claim: str | None = None) -> Verdict:
-        """The verdict if the utterance ends here. Pass it to `record` if it does."""
-        strict = self.active
-        verdict = utterance.finish(claim, strict=strict)
-        for _ in range(CONFIRMING_DRAWS if strict and verdict.accepted else 0):
-            utterance.feed(np.zeros(0, np.float32))  # feeding, even nothing, makes the guard draw afresh
-            if not (again := utterance.finish(claim)).accepted:
-                return again
-        return verdict
+    def preview(self, utterance: "Utterance", claim: str | None = None) -> Judgement:
+        """What happens if the utterance ends here. Pass it to `record` if it does."""
+        verdict = utterance.finish(claim)
+        if verdict.accepted and self.active:
+            if not (strictly := utterance.finish(claim, strict=True)).accepted:
+                return Judgement(strictly, alarming=False)
+            for _ in range(CONFIRMING_DRAWS):
+                utterance.feed(np.zeros(0, np.float32))  # feeding, even nothing, makes the guard draw afresh
+                if not (again := utterance.finish(claim)).accepted:
+                    return Judgement(again, alarming=True)
+        return Judgement(verdict, alarming=verdict.reason == "adversarial")
 
-    def record(self, verdict: Verdict) -> Verdict:
-        """Take note of a final verdict, and return it."""
-        if verdict.reason == "adversarial":
-            with self._judging:
-                self._until = self._clock() + self._strict_s
-        return verdict
+    def record(self, judgement: Judgement) -> Verdict:
+        """Take note of a final judgement, and return its verdict."""
+        if judgement.alarming:
+            self.alarm()
+        return judgement.verdict
+
+    def alarm(self) -> None:
+        """Be strict, counting from now."""
+        with self._judging:
+            self._until = self._clock() + self._strict_s
