@@ -17,7 +17,9 @@ from earwitness.service.wyoming_wire import ProtocolError
 
 SAMPLE_BYTES = 2
 _MAX_CHANNELS = 8
-_BLOCK_BYTES = RATE * SAMPLE_BYTES // 2  # the most that a reader gets at once, so that satellites take turns
+# Clients send as little as 10 ms at a time, which isn't worth waking a reader for.
+_MIN_BLOCK_BYTES = 240 * RATE // 1000 * SAMPLE_BYTES
+_MAX_BLOCK_BYTES = 4 * _MIN_BLOCK_BYTES  # so that satellites take turns
 
 
 def _format_of(event: Event) -> tuple[int, int, int]:
@@ -38,6 +40,7 @@ class Recording:
         self._received_bytes = 0
         self._partial_frame = b""
         self._samples = bytearray()
+        self._announced = 0
         self._stopped = False
         self._grown = asyncio.Event()
 
@@ -66,15 +69,16 @@ class Recording:
 
     def _append(self, samples: bytes) -> None:
         self._samples += samples
-        self._grown.set()
+        if self._stopped or len(self._samples) - self._announced >= _MIN_BLOCK_BYTES:
+            self._announced = len(self._samples)
+            self._grown.set()
 
-    async def blocks(self, at_least_ms: int = 0) -> AsyncIterator[bytes]:
-        """All the audio as 16-bit samples, as it arrives. Only the last block may be shorter than asked."""
-        wanted = max(1, at_least_ms * RATE // 1000) * SAMPLE_BYTES
+    async def blocks(self) -> AsyncIterator[bytes]:
+        """All the audio as 16-bit samples, as it arrives."""
         at = 0
         while not self._stopped or at < len(self._samples):
-            if self._stopped or len(self._samples) - at >= wanted:
-                block = bytes(self._samples[at : at + _BLOCK_BYTES])
+            if self._stopped or len(self._samples) - at >= _MIN_BLOCK_BYTES:
+                block = bytes(self._samples[at : at + _MAX_BLOCK_BYTES])
                 at += len(block)
                 yield block
             else:

@@ -18,7 +18,6 @@ from earwitness.speech.claims import spoken_form
 if TYPE_CHECKING:
     from earwitness.guard import Guard, Utterance
 
-_FEED_MS = 120  # clients send as little as 10 ms at a time, which isn't worth a trip to the worker
 
 Result = TypeVar("Result")
 log = logging.getLogger(__name__)
@@ -69,7 +68,7 @@ class Request:
 
     async def _listen(self) -> "Utterance":
         utterance = await self._witness.work(self._witness.guard.begin)
-        async for block in self.recording.blocks(_FEED_MS):
+        async for block in self.recording.blocks():
             await self._witness.work(utterance.feed, np.frombuffer(block, np.int16))
         if self._claiming:
             await self._witness.work(utterance.prepare)
