@@ -1,0 +1,5 @@
+.PHONY: baselines
+
+baselines: $(TRAIN_ENV) ## Compare published detectors with ours; DATA="folder ...", OPTIONS="--help"
+	$(if $(DATA)$(OPTIONS),,$(error give DATA="folder ..."; see docs/baselines.md))
+	@TF_CPP_MIN_LOG_LEVEL=3 $(PYTHON) -m earwitness_training.evaluation.baselines $(DATA) $(OPTIONS)

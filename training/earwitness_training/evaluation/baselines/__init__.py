@@ -1,0 +1,1 @@
+"""Published detectors, run on the same recogniser, clips and folds as ours."""
