@@ -81,7 +81,7 @@ def _proxy(upstream: str, model: Path | None) -> Iterator[str]:
         "--uri=tcp://127.0.0.1:0",
         f"--upstream={upstream}",
     ]
-    command += [f"--model={model}"] if model else []
+    command += ["--seed=0", *([f"--model={model}"] if model else [])]
     with tempfile.NamedTemporaryFile() as log, subprocess.Popen(command, stderr=log) as server:
         try:
             while not (bound := re.search(r"listening on (\S+),", said := Path(log.name).read_text("utf-8"))):
@@ -148,6 +148,8 @@ async def delays(whisper: str, proxy: str, clips: Sequence[bytes]) -> str:
         added_ms = []
         for audio in clips:
             guarded, direct = await ask(proxy, audio, live), await ask(whisper, audio)
+            if not guarded.text:
+                raise EarwitnessError("a clip that passed before was blocked, which made the service strict")
             added_ms.append(1000 * (guarded.wait_s - (0 if live else direct.wait_s)))
         rows.append([name, len(clips), *(f"{ms:.0f} ms" for ms in np.percentile(added_ms, [50, 95]))])
     return markdown_table(["Audio sent", "Requests", "Median added", "95th percentile"], rows)
