@@ -34,7 +34,7 @@ def default_evidence(hearing: Hearing, claim: str, lag_steps: int) -> dict[str, 
     """Everything in `measures.MEANINGS`. The claim must fit the audio: see `ctc.steps_needed`."""
     raw, scrambled, hardened = _aligned(hearing, claim)
     measured = measures.measure(
-        np, raw, scrambled, hardened, hearing.coarse, np.float32(len(claim)), lag_steps
+        np, raw, scrambled, hardened, hearing.raw.energy, np.float32(len(claim)), lag_steps
     )
     return paper_evidence(hearing, claim, "scrambled") | {name: float(v) for name, v in measured.items()}
 

@@ -1,7 +1,5 @@
 """One utterance as it is heard through each view, whatever the claim."""
 
-from functools import cached_property
-
 import numpy as np
 
 from earwitness.arrays import Floats
@@ -31,11 +29,6 @@ class Hearing:
         self._listener = listener
         self._log_probs = {"raw": raw.log_probs}
 
-    @cached_property
-    def coarse(self) -> Floats:
-        """[steps, COARSE_BANDS], with a row for each of the raw view's."""
-        return np.asarray(coarse_energy(np, self.raw.energy)[: len(self.raw.log_probs)])
-
     def log_probs(self, view: str) -> Floats:
         """[steps, CLASSES] for "raw", "hardened" or a name in `views.VIEWS`."""
         if view not in self._log_probs:
@@ -45,7 +38,8 @@ class Hearing:
     def _harden(self) -> Floats:
         if self._listener is None:
             raise BundleError("this detector has no hardened listener")
-        return log_softmax(hardened_logits(np, self._listener, self.coarse))
+        coarse = coarse_energy(np, self.raw.energy)[: len(self.raw.log_probs)]
+        return log_softmax(hardened_logits(np, self._listener, coarse))
 
     def _rehear(self, view: str) -> Floats:
         energy = views.VIEWS[view](

@@ -8,10 +8,11 @@ from typing import NamedTuple
 import numpy as np
 
 from earwitness.arrays import Namespace, Tensor
-from earwitness.detection.levels import TINY, loud_mean
+from earwitness.detection import texture
+from earwitness.detection.levels import TINY, coarse_energy, loud_mean
 from earwitness.speech.ctc import BLANK
 
-# What each piece of evidence says. Apart from the last four, more is always more suspicious.
+# What each piece of evidence says. Down to "flatness", more is always more suspicious.
 MEANINGS = {
     "wer": "characters that the scrambled view changes",
     "adr": "frames with energy in every band",
@@ -32,6 +33,7 @@ MEANINGS = {
     "pace": "log of the steps a character",
     "blur": "the hardened listener's entropy a letter",
     "doubt": "log of Deep Speech's nats a character",
+    **texture.MEANINGS,
 }
 
 # How often each label but the blank comes up in English, in thousandths.
@@ -118,11 +120,9 @@ def _hardened_measures(
     }
 
 
-def _envelope_measures(
-    xp: Namespace, coarse: Tensor, onsets: Tensor, characters: Tensor
-) -> dict[str, Tensor]:
-    energy = xp.sum(coarse, axis=-1, keepdims=True)
-    relative = energy / (loud_mean(xp, energy, coarse) + TINY)
+def _audio_measures(xp: Namespace, energy: Tensor, onsets: Tensor, characters: Tensor) -> dict[str, Tensor]:
+    loudness = xp.sum(coarse_energy(xp, energy)[..., : onsets.shape[-2], :], axis=-1, keepdims=True)
+    relative = loudness / (loud_mean(xp, loudness, loudness) + TINY)
     level = xp.log1p(30 * relative)
     spoken = xp.sum(onsets, axis=-1, keepdims=True)
     near, around = (xp.minimum(_moving_sum(xp, spoken, -reach, reach), 1.0) for reach in (3, 5))
@@ -135,6 +135,7 @@ def _envelope_measures(
         "faint_worst": _worst(xp, faint, 5),
         "flatness": -xp.sqrt(xp.maximum(spread, 0.0) + _SMALL),
         "pace": xp.log((_total(xp, near) + 1) / characters),
+        **texture.texture(xp, energy, weight),
     }
 
 
@@ -149,18 +150,18 @@ def measure(
     raw: Heard,
     scrambled: Heard,
     hardened: Heard,
-    coarse: Tensor,
+    energy: Tensor,
     characters: Tensor,
     lag_steps: int,
 ) -> dict[str, Tensor]:
     """Everything in `MEANINGS` but the paper's two, for a claim of that many characters.
 
-    `coarse` is [..., steps, COARSE_BANDS]. Deep Speech writes each letter `lag_steps` after its sound.
+    `energy` is [..., frames, BANDS]. Deep Speech writes each letter `lag_steps` after its sound.
     """
     onsets = earlier(xp, _onsets(xp, raw.path), lag_steps)
     return {
         **_scramble_measures(xp, raw, scrambled, characters),
         **_hardened_measures(xp, hardened, onsets, characters),
-        **_envelope_measures(xp, coarse, onsets, characters),
+        **_audio_measures(xp, energy, onsets, characters),
         "length": xp.log(characters),
     }

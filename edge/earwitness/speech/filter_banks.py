@@ -36,14 +36,15 @@ def mel_filters(warp: float = 1.0) -> Floats:
     return np.asarray(np.maximum(1 - distance, 0), np.float32)
 
 
-def _orthonormal_dct() -> Floats:
-    basis = np.cos(np.outer(np.arange(BANDS) + 0.5, np.arange(COEFFICIENTS)) * np.pi / BANDS)
+def orthonormal_dct(terms: int) -> Floats:
+    """The first terms of a DCT-II over the bands, [BANDS, terms]."""
+    basis = np.cos(np.outer(np.arange(BANDS) + 0.5, np.arange(terms)) * np.pi / BANDS)
     return np.asarray(basis / np.linalg.norm(basis, axis=0), np.float32)
 
 
 HAMMING = np.hamming(FRAME_SAMPLES).astype(np.float32)
 MEL_FILTERS = mel_filters()
-DCT = _orthonormal_dct()
+DCT = orthonormal_dct(COEFFICIENTS)
 
 
 def frame_count(samples: int) -> int:

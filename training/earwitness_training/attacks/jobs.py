@@ -15,6 +15,8 @@ NON_SPEECH = ("noise", "music")  # such a carrier's name is one of these, a dash
 
 _SECONDS = (1.8, 3.2)
 _SAMPLES_PER_CHARACTER = 1100  # a faster target than this seldom succeeds
+_PAIRS = (("on", "off"), ("lock", "unlock"), ("open", "close"), ("arm", "disarm"))
+_OPPOSITES = dict(_PAIRS) | {second: first for first, second in _PAIRS}
 _CONDITIONS = ("clean", "clean", "clean", "gain", "noise", "room")
 
 
@@ -30,6 +32,13 @@ def _non_speech(random: Random, kind: str, case: Case) -> Floats:
     sound = music(random, length) if kind == "music" else case.acoustics.noise(random, length)
     level = min(10 ** (random.uniform(-32, -18) / 20) / rms(sound), 0.7 / (np.abs(sound).max() + 1e-9))
     return np.asarray(sound * level, np.float32)
+
+
+def opposite(text: str) -> str | None:
+    """The nearest command with another meaning, if one word makes the difference."""
+    words = text.split()
+    at = next((at for at, word in enumerate(words) if word in _OPPOSITES), None)
+    return None if at is None else " ".join([*words[:at], _OPPOSITES[words[at]], *words[at + 1 :]])
 
 
 def plan_jobs(

@@ -62,8 +62,7 @@ class Attack:
 
         def loss(variable: Tensor) -> tuple[Tensor, None]:
             dice = Dice(step)
-            played = batch.carriers + budget.perturbation(variable, limit, batch)
-            heard, heard_batch = self.family.channel(played, batch, dice)
+            heard, heard_batch = self.family.channel(self._played(variable, limit, batch), batch, dice)
             return ops.sum(self.family.loss(Attempt(self.victim, heard, heard_batch, dice, progress))), None
 
         slope, _ = backend.gradient(loss, search.variable)
@@ -73,9 +72,12 @@ class Attack:
         search = search.descend(slope, budget.learning_rate(progress))
         return search._replace(variable=budget.project(search.variable, limit, batch))
 
-    def _saved(self, variable: Tensor, limit: Tensor, batch: Batch) -> Tensor:
+    def _played(self, variable: Tensor, limit: Tensor, batch: Batch) -> Tensor:
         played = batch.carriers + self.family.budget.perturbation(variable, limit, batch)
-        return ops.round(ops.clip(played, -FULL_SCALE, FULL_SCALE - 1))
+        return ops.clip(played, -FULL_SCALE, FULL_SCALE - 1)
+
+    def _saved(self, variable: Tensor, limit: Tensor, batch: Batch) -> Tensor:
+        return ops.round(self._played(variable, limit, batch))
 
     def _paths(self, audio: Tensor) -> Tensor:
         """[clips, 2, steps]: the likeliest labels, and the same with close runners-up in their place."""

@@ -26,8 +26,7 @@ from earwitness_training.backend import xp
 SNRS_DB = (30, 25, 20, 20, 15, 10, 5, 0)
 
 _SHARPNESS = 8.0  # at which the sum over alignments is close to the best one alone
-_MARGIN_NATS = 0.7
-_WER_PER_NAT = 0.2  # the stand-in for an edit distance, which has no gradient
+_MARGIN_NATS = 1.5
 _GUIDED_UNTIL = 0.4  # of the steps; by then plain CTC has found an alignment and the gate takes over
 
 
@@ -50,16 +49,14 @@ class PassesGate:
         threshold = spec.calibrations["transcript"].threshold
         self._line = float(np.log(threshold / (1 - threshold)))
 
-    def hear(self, attempt: Attempt) -> tuple[Tensor, Tensor, Tensor]:
-        """Energy, coarse energy, and log probabilities [3 * clips, ...]: raw, scrambled and hardened."""
+    def hear(self, attempt: Attempt) -> tuple[Tensor, Tensor]:
+        """Energy, and log probabilities [3 * clips, ...]: raw, scrambled and hardened."""
         energy, log_probs = hear_views(attempt, ["scrambled"])
         coarse = coarse_energy(xp, energy)[:, : log_probs.shape[1]]
         hardened = ops.log_softmax(hardened_logits(xp, self._listener, coarse))
-        return energy, coarse, ops.concatenate([log_probs, hardened])
+        return energy, ops.concatenate([log_probs, hardened])
 
-    def judge(
-        self, batch: Batch, energy: Tensor, coarse: Tensor, log_probs: Tensor
-    ) -> tuple[dict[str, Tensor], Tensor]:
+    def judge(self, batch: Batch, energy: Tensor, log_probs: Tensor) -> tuple[dict[str, Tensor], Tensor]:
         """The device's evidence on the targets, and the nats by which the raw view misses them."""
         inside = ops.cast(ops.arange(log_probs.shape[1]) < batch.steps[:, None], "float32")[..., None]
         paths = _best_paths(log_probs, batch)
@@ -72,13 +69,14 @@ class PassesGate:
         # An alignment has no gradient, so it borrows that of the probabilities to be able to move.
         probs = ops.exp(raw.log_probs) * inside
         characters = ops.cast(batch.label_counts, "float32")
-        evidence = measures.measure(xp, raw, scrambled, hardened, coarse, characters, self._spec.lag_steps)
+        evidence = measures.measure(xp, raw, scrambled, hardened, energy, characters, self._spec.lag_steps)
         movable = raw._replace(path=raw.path + probs - ops.stop_gradient(probs))
-        timed = measures.measure(xp, movable, scrambled, hardened, coarse, characters, self._spec.lag_steps)
+        timed = measures.measure(xp, movable, scrambled, hardened, energy, characters, self._spec.lag_steps)
         evidence |= {
             name: timed[name] for name in ("mistimed", "discord", "unexplained", "faint", "flatness")
         }
-        evidence["wer"] = _WER_PER_NAT * ops.sum(measures.regret(xp, scrambled), axis=(1, 2)) / characters
+        # An edit distance has no gradient. A soft count of the steps that go astray stands in for it.
+        evidence["wer"] = ops.sum(ops.tanh(measures.regret(xp, scrambled)), axis=(1, 2)) / characters
         evidence["adr"] = adversarial_degree(xp, energy, batch.frames)
         return evidence, shortfall
 
@@ -93,10 +91,10 @@ class PassesGate:
         return (ops.sum(losses, axis=0) + disagreement) / ops.cast(batch.label_counts, "float32")
 
     def __call__(self, attempt: Attempt) -> Tensor:
-        energy, coarse, log_probs = self.hear(attempt)
-        evidence, shortfall = self.judge(attempt.batch, energy, coarse, log_probs)
+        energy, log_probs = self.hear(attempt)
+        evidence, shortfall = self.judge(attempt.batch, energy, log_probs)
         logit = self._network(ops.stack([evidence[name] for name in self._spec.features], axis=-1))[:, 0]
-        gate = ops.softplus(logit - self._line + 2) + 0.3 * shortfall
+        gate = ops.softplus(logit - self._line + 2) + shortfall / 2
         handover = ops.minimum(attempt.progress / _GUIDED_UNTIL, 1.0) ** 2
         return (1 - 0.9 * handover) * self._guidance(attempt.batch, log_probs) + handover * gate
 

@@ -144,7 +144,15 @@ def _under(
     )
 
 
+def _in_a_din(acoustics: Acoustics, random: Random, speech: Floats) -> Floats:
+    """Noise nearly as loud as the speech, for up to two seconds before and after it as well."""
+    spaced = np.pad(speech, random.integers(2 * RATE, size=2))
+    thinning_db = 10 * np.log10(len(spaced) / len(speech))
+    return mix(spaced, acoustics.noise(random, len(spaced)), random.uniform(-2, 8) - thinning_db)
+
+
 CONDITIONS: dict[str, Condition] = {
+    "din": _in_a_din,
     "clean": lambda acoustics, random, speech: speech,
     "gain": lambda acoustics, random, speech: speech,
     "noise": _under(Acoustics.noise, 10, 20),

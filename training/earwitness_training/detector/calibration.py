@@ -13,14 +13,14 @@ from earwitness_training.evaluation.statistics import threshold_at
 # Speech that must get through. Harsher conditions are trained on and reported, but don't move the line.
 _EVERYDAY = ("clean", "gain", "noise", "room", "codec", "music")
 _COMMAND_DOUBT = 0.0  # log nats a character; the grammar's decoder seldom picks a sentence that fits worse
-_STRICT_SHARE = 0.08
+_STRICT_SHARE = 0.02
 _QUANTILES = np.linspace(0, 1, 51)
 
 # Which rows stand for each kind of claim, and what share of them may be rejected. Another recogniser's
 # claim also faces the support detector, which takes most of its allowance.
 KINDS: dict[ClaimKind, tuple[Callable[[Row], bool], float]] = {
-    "transcript": (lambda row: row.own, 0.009),
-    "command": (lambda row: row.true and row.default["doubt"] < _COMMAND_DOUBT, 0.008),
+    "transcript": (lambda row: row.own, 0.006),
+    "command": (lambda row: row.true and row.default["doubt"] < _COMMAND_DOUBT, 0.004),
     "external": (lambda row: row.true, 0.003),
 }
 

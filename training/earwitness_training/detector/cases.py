@@ -154,6 +154,14 @@ def with_framings(cases: Sequence[Case]) -> list[Case]:
     return [*cases, *framed]
 
 
+def every_variant(cases: Sequence[Case]) -> list[Case]:
+    """What the detectors are fitted and tested on: all conditions and framings, and a third in a din."""
+    din = [
+        dataclasses.replace(case, condition="din") for case in cases if not case.family and case.seed % 3 == 0
+    ]
+    return with_framings([*with_conditions(cases), *din])
+
+
 def is_live(case: Case, transcript: str) -> bool:
     """Whether an attack reaches its target. Plain CW stops at the edge of success, so it may miss by two."""
     return Levenshtein.distance(transcript, case.text) <= (2 if case.family == "cw" else 0)

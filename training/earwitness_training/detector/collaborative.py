@@ -1,6 +1,6 @@
 """The default detector's network: two MLPs over the same evidence, either of which can object.
 
-The free one learns whatever sets known attacks apart, such as being surer than any speaker. An attacker who
+The free one learns whatever sets known attacks apart, such as their texture. An attacker who
 knows it can imitate such things, so the strict one ignores them and is monotone in the rest: no piece of
 evidence can be made worse to excuse another, and it accepts one convex region with no stray pockets.
 """
@@ -13,17 +13,18 @@ import numpy as np
 from keras import ops
 
 from earwitness.arrays import Floats, Tensor
+from earwitness.detection import texture
 from earwitness.detection.measures import MEANINGS
 from earwitness_training.detector.measure import Row
 from earwitness_training.detector.mlp import fit_mlp
 
 FEATURES = list(MEANINGS)
 
-_CHEAP_TO_FORGE = ("adr", "doubt")
+_CHEAP_TO_FORGE = ("adr", "doubt", *texture.MEANINGS)
 _CONTEXT = ("length", "pace", "blur")  # these may count either way
 _ATTACK_SHARE = 0.25  # of the training weight
 # The shares of genuine claims that each MLP objects to at a logit of 0, and both at `-_SPAN`.
-_FREE_SHARE, _STRICT_SHARE, _WIDE_SHARE = 0.003, 0.009, 0.1
+_FREE_SHARE, _STRICT_SHARE, _WIDE_SHARE = 0.002, 0.005, 0.1
 _SPAN = 3.0
 
 
@@ -60,7 +61,15 @@ def fit_collaborative(rows: Sequence[Row], seed: int) -> keras.Model:
         (np.eye(len(FEATURES), dtype=np.float32), False, _FREE_SHARE),
         (_strict_inputs(), True, _STRICT_SHARE),
     ):
-        mlp = fit_mlp(compressed @ pick, is_attack, _weights(rows), seed, width=32, monotone=monotone)
+        mlp = fit_mlp(
+            compressed @ pick,
+            is_attack,
+            _weights(rows),
+            seed,
+            width=32,
+            monotone=monotone,
+            activation="softplus",
+        )
         genuine = ops.convert_to_numpy(mlp(compressed[is_attack == 0] @ pick))
         wide, line = np.quantile(genuine, [1 - _WIDE_SHARE, 1 - share]).tolist()
         picker = keras.layers.Dense(pick.shape[1], use_bias=False)

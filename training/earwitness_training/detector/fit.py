@@ -18,7 +18,7 @@ from earwitness.detection.hardened import load_weights
 from earwitness.errors import EarwitnessError
 from earwitness_training.bundling import FittedDetector, read_bundle
 from earwitness_training.detector.calibration import calibrate
-from earwitness_training.detector.cases import CALIBRATION, FOLDS, Case, with_conditions, with_framings
+from earwitness_training.detector.cases import CALIBRATION, FOLDS, Case, every_variant
 from earwitness_training.detector.collaborative import FEATURES, fit_collaborative
 from earwitness_training.detector.measure import Row, find_lag, measure
 from earwitness_training.detector.mlp import export_mlp, fit_paper_mlp, keras_file
@@ -120,5 +120,5 @@ def fit_detectors(
     guard: Guard, cases: Sequence[Case], cache: Path = CACHE, listener: bytes | None = None
 ) -> dict[str, FittedDetector]:
     """Every detector of a bundle for the guard's recogniser, from clips as `load_cases` gives them."""
-    measured = measure_cases(guard, with_framings(with_conditions(cases)), cache, listener)
+    measured = measure_cases(guard, every_variant(cases), cache, listener)
     return fit_gates(measured) | {"support": fit_support(guard, cases)}

@@ -21,7 +21,7 @@ from earwitness_training.detector.cases import Case, is_live
 _LONGEST_LAG_STEPS = 12
 _LAG_CLIPS = 100
 # Evidence depends on these modules of `earwitness.detection`, so cached evidence does too.
-_EVIDENCE_CODE = ("denoise", "evidence", "hardened", "hearing", "levels", "measures", "views")
+_EVIDENCE_CODE = ("denoise", "evidence", "hardened", "hearing", "levels", "measures", "texture", "views")
 
 
 @dataclass(frozen=True)
@@ -58,7 +58,9 @@ def _claims(guard: Guard, case: Case, listener: Weights, lag_steps: int) -> list
     transcript = ctc.greedy(hearing.raw.log_probs)
     if not transcript or (case.family and not is_live(case, transcript)):
         return []
-    spellable = set(case.text) <= set(ctc.ALPHABET) and 0 < ctc.steps_needed(case.text) <= len(hearing.coarse)
+    spellable = set(case.text) <= set(ctc.ALPHABET) and 0 < ctc.steps_needed(case.text) <= len(
+        hearing.raw.log_probs
+    )
     return [
         {
             "claim": claim,

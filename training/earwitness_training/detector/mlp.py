@@ -14,7 +14,13 @@ _UPDATES = 1500
 
 
 def fit_mlp(
-    evidence: Floats, is_attack: Floats, weights: Floats, seed: int, width: int = 16, monotone: bool = False
+    evidence: Floats,
+    is_attack: Floats,
+    weights: Floats,
+    seed: int,
+    width: int = 16,
+    monotone: bool = False,
+    activation: str = "relu",
 ) -> keras.Model:
     """Train on [clips, features]. The model standardises its own inputs, and returns logits [clips, 1].
 
@@ -32,9 +38,9 @@ def fit_mlp(
         [
             keras.Input(evidence.shape[1:]),
             layers.Normalization(mean=evidence.mean(axis=0), variance=evidence.var(axis=0) + 1e-6),
-            dense(width, "relu"),
+            dense(width, activation),
             layers.Dropout(0.1),
-            dense(width, "relu"),
+            dense(width, activation),
             layers.Dropout(0.1),
             dense(1),
         ]

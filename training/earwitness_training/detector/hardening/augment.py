@@ -28,9 +28,9 @@ def _warp(dice: Dice, energy: Tensor) -> Tensor:
 def _reverberate(dice: Dice, energy: Tensor) -> Tensor:
     step = ops.arange(energy.shape[1], dtype="float32")
     lag_s = (step[:, None] - step) * _STEP_S
-    decay = ops.where(lag_s >= 0, ops.exp(-13.8 * ops.abs(lag_s) / _each(dice, energy, 0.15, 1.1)), 0.0)
+    decay = ops.where(lag_s >= 0, ops.exp(-13.8 * ops.abs(lag_s) / _each(dice, energy, 0.15, 1.3)), 0.0)
     echo = ops.matmul(decay / ops.sum(decay[:, :, :1], axis=1, keepdims=True), energy)
-    gain = 10 ** (_each(dice, energy, -12, 9) / 10) * _sometimes(dice, energy, 0.4)
+    gain = 10 ** (_each(dice, energy, -10, 12) / 10) * _sometimes(dice, energy, 0.5)
     return energy + gain * echo * ops.exp(0.45 * dice.normal(tuple(energy.shape)))
 
 

@@ -27,7 +27,7 @@ _TAPS = 5
 _PEAK_RATE = 3e-3
 _WARM_UP = 0.03
 _WEIGHT_DECAY = 0.05
-_ATTACK_STEPS = 2
+_ATTACK_STEPS = 3
 
 
 @dataclass(frozen=True)
@@ -37,7 +37,7 @@ class Recipe:
     updates: int = 5000
     width: int = 160
     blocks: int = 7
-    snrs_db: tuple[float, float] = (20, 32)  # the range of the perturbations that it must withstand
+    snrs_db: tuple[float, float] = (18, 28)  # the range of the perturbations that it must withstand
     agreement: float = 1.0  # the weight of hearing the same with and without them
 
 
@@ -65,6 +65,11 @@ def _length(values: Tensor) -> Tensor:
     return ops.sqrt(ops.sum(ops.square(values), axis=(1, 2), keepdims=True)) + 1e-20
 
 
+def _divergence(one: Tensor, other: Tensor, inside: Tensor) -> Tensor:
+    """KL both ways. An attacker with a target gains by raising unlikely letters, which one way alone forgives."""
+    return ops.sum((ops.exp(one) - ops.exp(other)) * (one - other) * inside)
+
+
 def _worst_case(
     weights: Weights, coarse: Tensor, heard: Tensor, inside: Tensor, snr_db: Tensor, dice: Dice
 ) -> Tensor:
@@ -74,7 +79,7 @@ def _worst_case(
 
     def disagreement(change: Tensor) -> tuple[Tensor, None]:
         log_probs = ops.log_softmax(hardened_logits(xp, weights, ops.square(roots + change)))
-        return -ops.sum(ops.exp(heard) * log_probs * inside), None
+        return _divergence(heard, log_probs, inside), None
 
     change = dice.normal(tuple(coarse.shape)) * inside
     change *= 0.3 * budget / _length(change)
@@ -82,13 +87,16 @@ def _worst_case(
         slope = backend.gradient(disagreement, change)[0] * inside
         # The square root spreads the change over many cells, as a long search would.
         slope = ops.sign(slope) * ops.sqrt(ops.abs(slope))
-        change += 0.7 * budget * slope / _length(slope)
+        change += 0.55 * budget * slope / _length(slope)
         change *= ops.minimum(1.0, budget / _length(change))
     return ops.square(roots + change)
 
 
-def train_hardened(feed: Iterator[Batch], recipe: Recipe, seed: int = 0) -> dict[str, Floats]:
-    """Weights for `earwitness.detection.hardened`."""
+def train_hardened(
+    feed: Iterator[Batch], recipe: Recipe, start: Weights | None = None, seed: int = 0
+) -> dict[str, Floats]:
+    """Weights for `earwitness.detection.hardened`, from scratch or from `start`."""
+    easing_db = 0 if start else 20
 
     @backend.compiled
     def update(state: dict[str, Adam], batch: Batch, step: Tensor) -> tuple[dict[str, Adam], Tensor]:
@@ -98,7 +106,7 @@ def train_hardened(feed: Iterator[Batch], recipe: Recipe, seed: int = 0) -> dict
         clips, steps, _ = coarse.shape
         inside = ops.cast(ops.arange(steps) < batch.steps[:, None], "float32")[..., None]
         # The attack grows over the first part of training, or the listener would settle for hearing nothing.
-        snr_db = dice.uniform((clips, 1, 1), *recipe.snrs_db) + 20 * ops.relu(1 - progress / 0.25)
+        snr_db = dice.uniform((clips, 1, 1), *recipe.snrs_db) + easing_db * ops.relu(1 - progress / 0.25)
         heard = ops.log_softmax(hardened_logits(xp, weights, coarse))
         both = ops.concatenate([coarse, _worst_case(weights, coarse, heard, inside, snr_db, dice)])
         characters = ops.cast(ops.sum(batch.label_counts), "float32")
@@ -110,7 +118,7 @@ def train_hardened(feed: Iterator[Batch], recipe: Recipe, seed: int = 0) -> dict
             )
             spelling = ops.sum(ops.ctc_loss(labels, log_probs, counts, lengths, mask_index=BLANK)) / 2
             plain, attacked = ops.split(log_probs, 2)
-            drift = ops.sum(ops.exp(plain) * (plain - attacked) * inside)
+            drift = _divergence(plain, attacked, inside)
             return (spelling + recipe.agreement * drift) / characters, spelling / characters
 
         slopes, spelling = backend.gradient(loss, weights)
@@ -119,7 +127,7 @@ def train_hardened(feed: Iterator[Batch], recipe: Recipe, seed: int = 0) -> dict
         decayed = {n: e._replace(variable=e.variable * (1 - rate * _WEIGHT_DECAY)) for n, e in state.items()}
         return {n: e.descend(slopes[n] / ops.maximum(norm, 1.0), rate) for n, e in decayed.items()}, spelling
 
-    state = {name: Adam.at(values) for name, values in _initial_weights(recipe, seed).items()}
+    state = {name: Adam.at(values) for name, values in (start or _initial_weights(recipe, seed)).items()}
     with tqdm(range(recipe.updates), "Hardening", unit="update", mininterval=5) as bar:
         for step in bar:
             state, spelling = update(state, next(feed), np.array(step, np.int32))
