@@ -9,7 +9,6 @@ import numpy as np
 import pytest
 
 import builders
-from earwitness import Guard
 from earwitness.bundle import Bundle
 from earwitness.errors import BundleError
 from earwitness.speech import ctc
@@ -67,10 +66,13 @@ def test_the_paper_preset_overfits_resumes_exactly_and_runs_behind_the_guard(cli
     for ours, theirs in zip(resumed.get_weights(), whole.get_weights(), strict=True):
         np.testing.assert_allclose(ours, theirs, atol=1e-6)
 
-    bundle = Bundle()
-    bundle.recogniser = recogniser = host.HostRecogniser(resumed)
-    guard = Guard(model=bundle, detector="wer")
+    from earwitness_training.pipeline import subject  # needs TensorFlow, and JAX imports this file below
+
+    monkeypatch.undo()
+    checkpoint.save(tmp_path / "paper.npz", resumed)
+    guard = subject.export(tmp_path / "paper.npz", tmp_path).guard
     assert [guard.check(clip.path).transcript for clip in clips] == TEXTS
+    recogniser = host.HostRecogniser(resumed)
     windows = np.random.default_rng(0).standard_normal((9, WINDOW_FEATURES), np.float32)
     np.testing.assert_allclose(recogniser.log_probs(windows), resumed(windows[None])[0], atol=1e-4)
 

@@ -19,9 +19,16 @@ from earwitness_training.pipeline.settings import REAL, REHEARSAL, Scale, Settin
 _PAPER_CLIPS, _PAPER_CLIPS_ON_CPU, _ATTACK_BATCH_ON_CPU = 1200, 24, 8
 
 
+def _rehearses(args: argparse.Namespace) -> bool:
+    if args.rehearsal:
+        return bool(args.rehearsal == "yes")
+    if args.command == "detectors" and args.bundle and (args.bundle / MANIFEST).exists():
+        return Bundle(args.bundle).manifest.rehearsal  # new detectors don't make its recogniser a real one
+    return args.command == "train" and not replicas.on_gpu()
+
+
 def _scale(args: argparse.Namespace) -> Scale:
-    gpu = replicas.on_gpu()
-    rehearsal = args.rehearsal == "yes" if args.rehearsal else args.command == "train" and not gpu
+    gpu, rehearsal = replicas.on_gpu(), _rehearses(args)
     scale = REHEARSAL if rehearsal else REAL
     if not gpu and not rehearsal:
         scale = dataclasses.replace(scale, batch_s=32, attack_batch=_ATTACK_BATCH_ON_CPU)
