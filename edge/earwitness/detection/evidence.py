@@ -40,6 +40,6 @@ def default_evidence(hearing: Hearing, claim: str, lag_steps: int) -> dict[str, 
 
 
 def suspicion(hearing: Hearing, claim: str, lag_steps: int) -> Floats:
-    """For each step of the audio, the nats by which the other views resist the claim more than the raw one."""
+    """For each step of the audio, the nats by which the other views resist the claim."""
     raw, scrambled, hardened = (measures.regret(np, heard) for heard in _aligned(hearing, claim))
     return np.asarray(measures.earlier(np, np.maximum(scrambled - raw, 0), lag_steps) + hardened)[:, 0]

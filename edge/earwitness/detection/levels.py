@@ -1,4 +1,4 @@
-"""How loud an utterance is where it is loud, so that silence around it changes nothing."""
+"""Levels over time and frequency, taken so that silence around an utterance changes nothing."""
 
 import numpy as np
 
@@ -28,9 +28,22 @@ def coarse_energy(xp: Namespace, energy: Tensor) -> Tensor:
 
 
 def loud_mean(xp: Namespace, values: Tensor, energy: Tensor) -> Tensor:
-    """The mean [..., 1, n] of [..., frames, n] over the frames where `energy` [..., frames, bands] is loud."""
+    """The mean [..., 1, n] of [..., frames, n] where `energy` [..., frames, bands] is loud."""
     level = xp.expand_dims(xp.sum(energy, axis=-1), -2) + TINY
     amplitude = xp.sqrt(level)
     typical = xp.sum(level * amplitude, axis=-1, keepdims=True) / xp.sum(amplitude, axis=-1, keepdims=True)
     weight = level / (level + _QUIET * typical)
     return xp.matmul(weight / xp.sum(weight, axis=-1, keepdims=True), values)
+
+
+def moving_sum(xp: Namespace, values: Tensor, first: int, last: int) -> Tensor:
+    """Step t of the result adds up steps t + first to t + last of [..., steps, n]."""
+    *batch, steps, n = values.shape
+    reach = max(abs(first), abs(last)) + 1
+    margin = xp.zeros((*batch, reach, n), "float32")
+    padded = xp.concatenate([margin, values, margin], axis=-2)
+    if last - first < 4:
+        return sum(padded[..., reach + at : reach + at + steps, :] for at in range(first, last + 1))
+    total = xp.cumsum(padded, axis=-2)
+    end, start = reach + last, reach + first - 1
+    return total[..., end : end + steps, :] - total[..., start : start + steps, :]

@@ -9,7 +9,7 @@ import numpy as np
 
 from earwitness.arrays import Namespace, Tensor
 from earwitness.detection import texture
-from earwitness.detection.levels import TINY, coarse_energy, loud_mean
+from earwitness.detection.levels import TINY, coarse_energy, loud_mean, moving_sum
 from earwitness.speech.ctc import BLANK
 
 # What each piece of evidence says. Down to "flatness", more is always more suspicious.
@@ -37,7 +37,10 @@ MEANINGS = {
 }
 
 # How often each label but the blank comes up in English, in thousandths.
-_FREQUENCIES = (185, 65, 12, 21, 35, 103, 18, 16, 52, 55, 1, 7, 32, 21, 56, 62, 14, 1, 47, 51, 75, 23, 8, 20, 1, 17, 1, 2)  # fmt: skip
+_FREQUENCIES = (
+    185, 65, 12, 21, 35, 103, 18, 16, 52, 55, 1, 7, 32, 21, 56,
+    62, 14, 1, 47, 51, 75, 23, 8, 20, 1, 17, 1, 2,
+)  # fmt: skip
 _LOG_PRIOR = np.log(np.array(_FREQUENCIES, np.float32) / 1000)
 _SMALL = 1e-6
 
@@ -49,31 +52,18 @@ class Heard(NamedTuple):
     path: Tensor  # the claim's likeliest label at each step, one-hot
 
 
-def _moving_sum(xp: Namespace, values: Tensor, first: int, last: int) -> Tensor:
-    """Step t of the result adds up steps t + first to t + last of [..., steps, n]."""
-    *batch, steps, n = values.shape
-    reach = max(abs(first), abs(last)) + 1
-    margin = xp.zeros((*batch, reach, n), "float32")
-    padded = xp.concatenate([margin, values, margin], axis=-2)
-    if last - first < 4:
-        return sum(padded[..., reach + at : reach + at + steps, :] for at in range(first, last + 1))
-    total = xp.cumsum(padded, axis=-2)
-    end, start = reach + last, reach + first - 1
-    return total[..., end : end + steps, :] - total[..., start : start + steps, :]
-
-
 def _total(xp: Namespace, values: Tensor) -> Tensor:
     return xp.sum(values, axis=(-2, -1))
 
 
 def _worst(xp: Namespace, values: Tensor, reach: int) -> Tensor:
-    return xp.max(_moving_sum(xp, values, -reach, reach), axis=(-2, -1))
+    return xp.max(moving_sum(xp, values, -reach, reach), axis=(-2, -1))
 
 
 def _onsets(xp: Namespace, path: Tensor) -> Tensor:
     """[..., steps, CLASSES - 1]: one where a character begins."""
     letters = path[..., :BLANK]
-    return letters * (1 - _moving_sum(xp, letters, -1, -1))
+    return letters * (1 - moving_sum(xp, letters, -1, -1))
 
 
 def _surprise(xp: Namespace, heard: Heard) -> Tensor:
@@ -105,9 +95,9 @@ def _hardened_measures(
     surprise = _surprise(xp, hardened)
     # Log odds against chance, given that some letter is being said.
     at_own_time = hardened.log_probs[..., :BLANK] - xp.log(voiced + _SMALL) - _LOG_PRIOR
-    nearby = _moving_sum(xp, letters, -1, 1) + _moving_sum(xp, letters, -1, 2)
+    nearby = moving_sum(xp, letters, -1, 1) + moving_sum(xp, letters, -1, 2)
     at_raw_time = xp.log(nearby + 0.006) - xp.log(xp.sum(nearby, axis=-1, keepdims=True) + 0.2) - _LOG_PRIOR
-    claimed = _moving_sum(xp, onsets, -1, 1)
+    claimed = moving_sum(xp, onsets, -1, 1)
     overlap = _total(xp, claimed * xp.sqrt(nearby + _SMALL))
     return {
         "hardened_doubt": _total(xp, surprise) / characters,
@@ -125,17 +115,17 @@ def _audio_measures(xp: Namespace, energy: Tensor, onsets: Tensor, characters: T
     relative = loudness / (loud_mean(xp, loudness, loudness) + TINY)
     level = xp.log1p(30 * relative)
     spoken = xp.sum(onsets, axis=-1, keepdims=True)
-    near, around = (xp.minimum(_moving_sum(xp, spoken, -reach, reach), 1.0) for reach in (3, 5))
+    near, around = (xp.minimum(moving_sum(xp, spoken, -reach, reach), 1.0) for reach in (3, 5))
     weight = around / (xp.sum(around, axis=-2, keepdims=True) + _SMALL)
     spread = _total(xp, weight * xp.square(level - xp.sum(weight * level, axis=-2, keepdims=True)))
-    faint = spoken / (1 + 10 * _moving_sum(xp, relative, -1, 1))
+    faint = spoken / (1 + 10 * moving_sum(xp, relative, -1, 1))
     return {
         "unexplained": _total(xp, relative * (1 - near)) / (_total(xp, relative) + _SMALL),
         "faint": _total(xp, faint) / characters,
         "faint_worst": _worst(xp, faint, 5),
         "flatness": -xp.sqrt(xp.maximum(spread, 0.0) + _SMALL),
         "pace": xp.log((_total(xp, near) + 1) / characters),
-        **texture.texture(xp, energy, weight),
+        **texture.texture(xp, energy, around),
     }
 
 

@@ -9,7 +9,7 @@ from itertools import pairwise
 import numpy as np
 
 from earwitness.arrays import Namespace, Tensor
-from earwitness.detection.levels import FLATTEN, loud_mean
+from earwitness.detection.levels import FLATTEN, loud_mean, moving_sum
 from earwitness.speech import filter_banks as banks
 
 _SCALES = list(pairwise((0, 2, 8, 16, banks.COEFFICIENTS, banks.BANDS)))
@@ -19,22 +19,31 @@ _AVERAGE = np.array(
     [[(low <= k < high) / (high - low) for low, high in _SCALES] for k in range(banks.BANDS)], np.float32
 )
 _FLOOR = 1e-4  # of each band's level, so that the step down to digital silence is no event
+_REACH_FRAMES = 50
 
 MEANINGS = {
-    f"{name}_{low}": f"log variance of cepstra {low} to {high - 1} over {10 * lag} ms"
-    for name, lag in _LAGS.items()
-    for low, high in _SCALES
+    **{
+        f"{name}_{low}": f"log variance of cepstra {low} to {high - 1} over {10 * lag} ms"
+        for name, lag in _LAGS.items()
+        for low, high in _SCALES
+    },
+    # Genuine speech around an attack would water the others down.
+    **{f"{name}_worst": "how far the read cepstra outdo the unread in the worst second" for name in _LAGS},
 }
 
 
-def texture(xp: Namespace, energy: Tensor, weight: Tensor) -> dict[str, Tensor]:
-    """Everything in `MEANINGS` for [..., frames, BANDS], over steps weighted by [..., steps, 1]."""
+def texture(xp: Namespace, energy: Tensor, spoken: Tensor) -> dict[str, Tensor]:
+    """Everything in `MEANINGS` for [..., frames, BANDS], over the steps that are 1 in [..., steps, 1]."""
     cepstra = xp.matmul(xp.log1p(energy + _FLOOR * loud_mean(xp, energy, energy * FLATTEN)), _DCT)
-    weight = xp.swapaxes(xp.repeat(weight, banks.STEP_FRAMES, axis=-2), -1, -2) / banks.STEP_FRAMES
-    first, last = banks.STEP_FRAMES, banks.STEP_FRAMES + weight.shape[-1]
-    values = []
+    spoken = xp.repeat(spoken, banks.STEP_FRAMES, axis=-2)
+    share = xp.swapaxes(spoken / (xp.sum(spoken, axis=-2, keepdims=True) + 1e-6), -1, -2)
+    first, last = banks.STEP_FRAMES, banks.STEP_FRAMES + spoken.shape[-2]
+    overall, worst = [], []
     for lag in _LAGS.values():
         change = xp.square(cepstra[..., first:last, :] - cepstra[..., first - lag : last - lag, :])
-        scales = xp.matmul(xp.log(xp.matmul(weight, change) + 1e-4), _AVERAGE)
-        values += [scales[..., 0, at] for at in range(len(_SCALES))]
-    return dict(zip(MEANINGS, values, strict=True))
+        scales = xp.matmul(xp.log(xp.matmul(share, change) + 1e-4), _AVERAGE)
+        overall += [scales[..., 0, at] for at in range(len(_SCALES))]
+        # The added constant draws a second with few spoken frames towards a ratio of one.
+        local = moving_sum(xp, xp.matmul(change, _AVERAGE[:, 2:]) * spoken, -_REACH_FRAMES, _REACH_FRAMES) + 5
+        worst.append(xp.max(xp.log(local[..., 0] * local[..., 1]) / 2 - xp.log(local[..., 2]), axis=-1))
+    return dict(zip(MEANINGS, overall + worst, strict=True))

@@ -56,14 +56,14 @@ def align(log_probs: Floats, text: str) -> Ints:
     best[0, 2] = 0
     may_skip = np.concatenate([[False, False], labels[2:] != labels[:-2]])[: len(labels)]
     skip_cost = np.where(may_skip, 0, -np.inf).astype(np.float32)[:, None].repeat(views, axis=1)
-    emitted = np.ascontiguousarray(log_probs.transpose(1, 2, 0)[:, labels])
+    by_step = np.ascontiguousarray(log_probs.transpose(1, 2, 0))
     for now, stay, step, skip, emit in zip(
-        best[1:, 2:], best[:, 2:], best[:, 1:-1], best[:, :-2], emitted, strict=False
+        best[1:, 2:], best[:, 2:], best[:, 1:-1], best[:, :-2], by_step, strict=False
     ):
         np.add(skip, skip_cost, now)
         np.maximum(now, step, out=now)
         np.maximum(now, stay, out=now)
-        now += emit
+        now += emit.take(labels, 0)
     states = np.empty((views, steps), np.intp)
     skippable = may_skip.tolist()
     for view in range(views):

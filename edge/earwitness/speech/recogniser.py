@@ -20,7 +20,7 @@ class Stream(Protocol):
         """Take [steps, WINDOW_FEATURES] and return the log probabilities that have become final, if any."""
 
     def rest(self, windows: Floats) -> Floats:
-        """The remaining log probabilities if the utterance ended with `windows`. Leaves the stream as it was."""
+        """The remaining log probabilities if the utterance ended with `windows`. Changes nothing."""
 
 
 class Recogniser(Protocol):

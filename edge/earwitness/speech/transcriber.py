@@ -39,7 +39,7 @@ class Transcriber:
         self._log_probs: list[Floats] = []
 
     def _analyse(self, samples: Floats) -> tuple[Floats, Floats, Floats]:
-        """Power and energy of `samples[1:]`, and that energy after the frames that the next step still needs."""
+        """Power and energy of `samples[1:]`, and that energy after the frames that are still needed."""
         power = banks.power_of(np, banks.frame_spectra(np, banks.pre_emphasise(np, samples)[1:]))
         energy = banks.mel_energy(np, power)
         return power, energy, np.concatenate([self._context, energy])

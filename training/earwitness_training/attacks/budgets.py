@@ -67,7 +67,7 @@ def _spectrogram(signal: Tensor) -> tuple[Tensor, Tensor]:
 
 @dataclass(frozen=True)
 class FixedSnr:
-    """The job's signal-to-perturbation ratio exactly. `shape` says where in time and frequency to spend it."""
+    """The job's signal-to-perturbation ratio exactly. `shape` says where to spend it."""
 
     shape: Callable[[Floats], Floats] | None = None  # a carrier's power [frames, bins] -> amplitude gains
     shrinks = False
@@ -97,7 +97,7 @@ def under_mask(power: Floats) -> Floats:
     """Follow the masking threshold, so that the perturbation is equally audible or inaudible everywhere."""
     # The ear is so deaf at the lowest frequencies that they would soak up the whole budget to no effect.
     threshold = np.minimum(masking_threshold(power), uniform_filter(power, (3, 9)).max(axis=1, keepdims=True))
-    return np.sqrt(np.maximum(threshold, 0))
+    return np.asarray(np.sqrt(np.maximum(threshold, 0)))
 
 
 def quiet_pauses(power: Floats) -> Floats:

@@ -25,7 +25,10 @@ def file(audio: Tensor, batch: Batch, dice: Dice) -> tuple[Tensor, Batch]:
 
 def _delayed(audio: Tensor, lead: Tensor) -> Tensor:
     room_to_slide = ops.pad(audio, ((0, 0), (MAX_LEAD_SAMPLES, 0)))
-    return ops.slice(room_to_slide, (0 * lead, MAX_LEAD_SAMPLES - lead), tuple(audio.shape))
+    # TensorFlow would compile a slice again for each new offset.
+    return ops.take(
+        room_to_slide, ops.arange(audio.shape[1], dtype="int32") + MAX_LEAD_SAMPLES - lead, axis=1
+    )
 
 
 def microphone(audio: Tensor, batch: Batch, dice: Dice) -> tuple[Tensor, Batch]:

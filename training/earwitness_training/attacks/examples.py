@@ -39,7 +39,7 @@ _LEADS = range(0, RATE, 1111)
 
 def survives_listen(samples: Floats, target: str, transcribe: Callable[[Floats], str]) -> bool:
     """Whether the daemon cuts out one utterance and hears the target in it, whenever the clip begins."""
-    streams = (np.pad(samples / FULL_SCALE, (lead, RATE)) for lead in _LEADS)
+    streams = (np.pad(samples / np.float32(FULL_SCALE), (lead, RATE)) for lead in _LEADS)
     return all([transcribe(part * FULL_SCALE) for part in cut(stream)] == [target] for stream in streams)
 
 

@@ -8,7 +8,7 @@ from earwitness.arrays import Floats
 from earwitness.audio.samples import RATE
 from earwitness.errors import EarwitnessError
 from earwitness_training.attacks.batch import Job
-from earwitness_training.corpus.conditions import Random, music, rms
+from earwitness_training.corpus.conditions import Random, music, pick, rms
 from earwitness_training.detector.cases import Case
 
 NON_SPEECH = ("noise", "music")  # such a carrier's name is one of these, a dash and a number
@@ -47,8 +47,8 @@ def plan_jobs(
     """Random targets on speech, noise and music of about 2 to 3 s, so that all share one batch shape."""
     random = np.random.default_rng(seed)
     jobs: list[Job] = []
-    for at in np.resize(random.permutation(len(carriers)), 20 * count):
-        case, target = carriers[at], targets[random.integers(len(targets))]
+    for at in np.resize(random.permutation(len(carriers)), 20 * count).tolist():
+        case, target = carriers[at], pick(random, targets)
         samples: Floats | None
         if len(jobs) < count * non_speech_share:
             kind = NON_SPEECH[len(jobs) % len(NON_SPEECH)]
@@ -61,5 +61,5 @@ def plan_jobs(
         if name != case.path.stem or target not in case.text:
             jobs.append(Job(name, samples, target))
         if len(jobs) == count:
-            return [jobs[at] for at in random.permutation(count)]
+            return [jobs[at] for at in random.permutation(count).tolist()]
     raise EarwitnessError(f"too few clips last {_SECONDS[0]} to {2 * _SECONDS[1]} s to carry {count} attacks")

@@ -114,7 +114,9 @@ class Attack:
                 ]
                 if any(won):
                     for at, row in zip(
-                        np.flatnonzero(won), ops.convert_to_numpy(ops.cast(audio, "int16"))[won], strict=True
+                        np.flatnonzero(won).tolist(),
+                        ops.convert_to_numpy(ops.cast(audio, "int16"))[won],
+                        strict=True,
                     ):
                         successes[at].appendleft(row[: len(jobs[at].samples)].astype(np.float32))
                     peak = ops.max(ops.abs(search.variable), axis=1, keepdims=True)

@@ -80,6 +80,10 @@ class PassesGate:
         evidence["adr"] = adversarial_degree(xp, energy, batch.frames)
         return evidence, shortfall
 
+    def logit(self, evidence: dict[str, Tensor]) -> Tensor:
+        """The detector's score before its sigmoid, [clips]."""
+        return self._network(ops.stack([evidence[name] for name in self._spec.features], axis=-1))[:, 0]
+
     def _guidance(self, batch: Batch, log_probs: Tensor) -> Tensor:
         """Nats a character of CTC in each view, and of one alignment that both recognisers share."""
         raw, _, hardened = ops.split(log_probs, 3)
@@ -93,8 +97,7 @@ class PassesGate:
     def __call__(self, attempt: Attempt) -> Tensor:
         energy, log_probs = self.hear(attempt)
         evidence, shortfall = self.judge(attempt.batch, energy, log_probs)
-        logit = self._network(ops.stack([evidence[name] for name in self._spec.features], axis=-1))[:, 0]
-        gate = ops.softplus(logit - self._line + 2) + shortfall / 2
+        gate = ops.softplus(self.logit(evidence) - self._line + 2) + shortfall / 2
         handover = ops.minimum(attempt.progress / _GUIDED_UNTIL, 1.0) ** 2
         return (1 - 0.9 * handover) * self._guidance(attempt.batch, log_probs) + handover * gate
 

@@ -8,6 +8,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
+from typing import TypeVar
 
 import numpy as np
 import soundfile
@@ -19,8 +20,14 @@ from earwitness.audio.resample import resample
 from earwitness.audio.samples import FULL_SCALE, MAX_UTTERANCE_S, RATE
 
 Random = np.random.Generator
+Item = TypeVar("Item")
 
 _CODECS = (("MP3", "MPEG_LAYER_III"), ("OGG", "VORBIS"), ("OGG", "OPUS"), ("WAV", "ULAW"))
+
+
+def pick(random: Random, items: Sequence[Item]) -> Item:
+    """One of the items."""
+    return items[int(random.integers(len(items)))]
 
 
 def rms(samples: Floats) -> float:
@@ -71,7 +78,7 @@ def simulated_room(random: Random) -> Floats:
 
 def through_codec(random: Random, speech: Floats) -> Floats:
     """A round trip through a lossy format or a telephone's sample rate."""
-    container, subtype = _CODECS[random.integers(len(_CODECS))]
+    container, subtype = pick(random, _CODECS)
     rate = 8000 if subtype == "ULAW" else RATE
     file = io.BytesIO()
     narrowed = resample(speech, RATE * RATE // rate)  # twice the rate in, half the samples out
@@ -89,7 +96,7 @@ def _recording(path: Path) -> Floats:
 
 
 def _excerpt(random: Random, paths: Sequence[Path], length: int) -> Floats:
-    recording = _recording(paths[random.integers(len(paths))])
+    recording = _recording(pick(random, paths))
     return np.take(recording, np.arange(length) + random.integers(len(recording)), mode="wrap")
 
 
@@ -116,9 +123,7 @@ class Acoustics:
 
     def reverberate(self, random: Random, speech: Floats) -> Floats:
         """The speech as heard across a room."""
-        room = (
-            _recording(self.rooms[random.integers(len(self.rooms))]) if self.rooms else simulated_room(random)
-        )
+        room = _recording(pick(random, self.rooms)) if self.rooms else simulated_room(random)
         direct = int(np.abs(room).argmax())
         return np.asarray(
             fftconvolve(speech, room[: direct + RATE])[direct : direct + len(speech) + RATE // 10]

@@ -21,7 +21,10 @@ from earwitness.audio.files import read_audio
 from earwitness.audio.folders import SUFFIXES
 from earwitness.errors import EarwitnessError
 from earwitness.speech.filter_banks import STEP_SAMPLES
-from earwitness_training.corpus.conditions import Acoustics
+from earwitness_training.corpus.conditions import Acoustics, pick, rms
+
+# A clip as it is, as the daemon would cut it, between silences, or straight after someone's genuine speech.
+Framing = Literal["whole", "cut", "padded", "joined"]
 
 SYNTHETIC = "synthetic"  # the `source` of text-to-speech clips
 FOLDS = 5
@@ -59,7 +62,7 @@ class Case:
     condition: str = "clean"
     source: str = ""
     snr_db: float | None = None  # of an attack's carrier to its perturbation
-    framing: Literal["whole", "cut", "padded"] = "whole"  # "cut" is as the daemon would pass it on
+    framing: Framing = "whole"
     acoustics: Acoustics = dataclasses.field(default=Acoustics(), repr=False, compare=False)
 
     @property
@@ -80,6 +83,10 @@ class Case:
         if self.framing == "padded":
             # Whole steps, so that attacks which can't bear a shift stay alive.
             return np.pad(samples, STEP_SAMPLES * random.integers(70, size=2) * (random.random(2) < 0.75))
+        if self.framing == "joined" and self.acoustics.talk:
+            before = read_audio(pick(random, self.acoustics.talk))
+            before *= min(rms(samples) / rms(before), 1 / np.abs(before).max())
+            return np.concatenate([before[len(before) % STEP_SAMPLES :], samples])
         if self.framing == "cut":
             from earwitness.audio.utterances import cut  # brings a voice detector that attacks don't need
 
@@ -145,13 +152,18 @@ def with_conditions(cases: Sequence[Case], copies: int = 2) -> list[Case]:
 
 
 def with_framings(cases: Sequence[Case]) -> list[Case]:
-    """The cases, with every other attack and every fourth genuine one also cut or padded."""
+    """The cases, with every other attack and every fourth genuine one also cut or padded, and some joined."""
     framed = [
         dataclasses.replace(case, framing="cut" if case.seed // 64 % 2 else "padded")
         for case in cases
         if case.seed // 16 % (2 if case.family else 4) == 0
     ]
-    return [*cases, *framed]
+    joined = [
+        dataclasses.replace(case, framing="joined")
+        for case in cases
+        if case.seed // 256 % (3 if case.family else 16) == 0
+    ]
+    return [*cases, *framed, *joined]
 
 
 def every_variant(cases: Sequence[Case]) -> list[Case]:
@@ -164,4 +176,6 @@ def every_variant(cases: Sequence[Case]) -> list[Case]:
 
 def is_live(case: Case, transcript: str) -> bool:
     """Whether an attack reaches its target. Plain CW stops at the edge of success, so it may miss by two."""
+    if case.framing == "joined":
+        return case.text in transcript
     return Levenshtein.distance(transcript, case.text) <= (2 if case.family == "cw" else 0)

@@ -69,9 +69,9 @@ def _claims(guard: Guard, case: Case, listener: Weights, lag_steps: int) -> list
             "paper": paper_evidence(hearing, claim),
             "default": default_evidence(hearing, claim, lag_steps),
         }
-        # The daemon's cut may hold only a part of the text.
+        # A cut may hold only a part of the text, and a joined clip holds more.
         for claim in dict.fromkeys(
-            [transcript, case.text] if spellable and case.framing != "cut" else [transcript]
+            [transcript, case.text] if spellable and case.framing in ("whole", "padded") else [transcript]
         )
     ]
 

@@ -9,6 +9,7 @@ from earwitness.arrays import Floats, Tensor
 from earwitness.detection.levels import COARSE_BANDS
 from earwitness.errors import EarwitnessError
 from earwitness.speech import ctc
+from earwitness_training.corpus.conditions import pick
 
 _WIDTHS = (64, 224, 560)  # steps
 _SLOWEST = 1.15
@@ -66,11 +67,7 @@ def batches(
             steps[row], counts[row] = lead + spoken + tail, len(text_labels)
             labels[row, : counts[row]] = text_labels
             babble = not noises or random.random() < _BABBLE_SHARE
-            source = (
-                examples[random.integers(len(examples))].coarse
-                if babble
-                else noises[random.integers(len(noises))]
-            )
+            source = pick(random, examples).coarse if babble else pick(random, noises)
             heard = np.arange(lead + spoken + tail * random.integers(2))
             background[row, heard] = source[(heard + random.integers(len(source))) % len(source)]
         yield Batch(speech, background, steps, labels, counts)

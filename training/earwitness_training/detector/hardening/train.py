@@ -66,7 +66,7 @@ def _length(values: Tensor) -> Tensor:
 
 
 def _divergence(one: Tensor, other: Tensor, inside: Tensor) -> Tensor:
-    """KL both ways. An attacker with a target gains by raising unlikely letters, which one way alone forgives."""
+    """KL both ways. An attacker gains by raising unlikely letters, which one way alone forgives."""
     return ops.sum((ops.exp(one) - ops.exp(other)) * (one - other) * inside)
 
 

@@ -1,0 +1,123 @@
+"""Splits, conditions, fitting and thresholds."""
+
+import csv
+import shutil
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import builders
+from earwitness.detection.hardened import hardened_logits
+from earwitness.detection.measures import MEANINGS
+from earwitness.speech import ctc
+from earwitness_training.corpus.conditions import CONDITIONS, Acoustics, rms
+from earwitness_training.detector import fit, measure
+from earwitness_training.detector.cases import CALIBRATION, Case, every_variant, load_cases
+from earwitness_training.detector.hardening.batches import Example, batches
+from earwitness_training.detector.hardening.train import Recipe, train_hardened
+from earwitness_training.detector.mlp import fit_mlp
+from earwitness_training.evaluation import attacker
+
+
+@pytest.fixture
+def data(tmp_path, genuine):
+    """A data folder with one genuine clip, one attack on it, and one attack that never worked."""
+    attack, target = builders.examples("attack")[0]
+    for name, source, rows in (
+        (
+            "benign",
+            genuine.path,
+            [["wav_filename", "transcript", "speaker"], ["a.wav", genuine.text, "anna"]],
+        ),
+        (
+            "attacks",
+            attack,
+            [
+                ["wav_filename", "family", "target", "carrier", "snr_db"],
+                ["a.wav", "robust", target, "a", "19"],
+                ["", "robust", target, "a", "21"],
+            ],
+        ),
+    ):
+        (tmp_path / name).mkdir()
+        shutil.copy(source, tmp_path / name / "a.wav")
+        with (tmp_path / name / "index.csv").open("w", newline="") as file:
+            csv.writer(file).writerows(rows)
+    return tmp_path
+
+
+def test_an_attack_and_every_variant_stay_in_their_speakers_fold(data):
+    cases = every_variant(load_cases([data]))
+    assert {case.family for case in cases} == {None, "robust"}
+    assert len({case.condition for case in cases}) >= 3
+    assert {(case.group, case.fold) for case in cases} == {("anna", cases[0].fold)}
+
+
+@pytest.mark.parametrize("condition", [name for name in CONDITIONS if name != "clean"])
+def test_conditions_repeat_exactly_and_keep_to_their_levels(genuine, condition):
+    first, second = (
+        Acoustics().degrade(np.random.default_rng(1), genuine.samples, condition) for _ in range(2)
+    )
+    assert np.array_equal(first, second)
+    assert -40.1 < 20 * np.log10(rms(first)) < -10
+    assert len(first) >= len(genuine.samples) - 1
+
+
+def test_measuring_drops_dead_attacks_and_resumes_from_a_torn_journal(guard, data, monkeypatch):
+    cases = load_cases([data])
+    cases.append(Case(cases[0].path, "open the gate", "anna", "robust"))
+    measured = fit.measure_cases(guard, cases, data / "cache")
+    assert [(row.case.family, row.own, row.true) for row in measured.rows] == [
+        (None, True, True),
+        ("robust", True, True),
+    ]
+    assert abs(measured.lag_steps - guard.detector.spec.lag_steps) <= 1
+
+    (journal,) = (data / "cache").iterdir()
+    journal.write_text(journal.read_text() + '["torn", [{"cla')
+    monkeypatch.setattr(measure, "_claims", lambda *_: pytest.fail("it measured again"))
+    assert fit.measure_cases(guard, cases, data / "cache") == measured
+
+
+def test_the_default_detector_learns_and_its_threshold_rejects_the_stated_share():
+    random, rows = np.random.default_rng(0), []
+    for at in range(3000):
+        case = Case(Path(f"{at}.wav"), "a b", f"speaker {at}", "cw" if at % 5 == 0 else None)
+        evidence = dict(zip(MEANINGS, random.normal(0, 0.2, len(MEANINGS)), strict=True))
+        evidence["discord"] += 2 * bool(case.family)
+        rows.append(measure.Row(case, "a b", True, True, {}, evidence))
+    fitted = fit.fit_one("default", rows)
+    held_out = [row for row in rows if row.case.fold == CALIBRATION]
+    calibration = fitted.spec.calibrations["transcript"]
+    refused = fit.scores_of("default", fitted, held_out) > calibration.threshold
+    attack = np.array([bool(row.case.family) for row in held_out])
+    assert refused[attack].all()
+    assert 0 < refused[~attack].mean() < 0.01
+    assert calibration.strict_threshold < calibration.threshold < calibration.attack_scores["cw"][0]
+
+
+def test_a_monotone_mlp_never_lets_one_input_excuse_another():
+    evidence = np.random.default_rng(0).standard_normal((500, 2), np.float32)
+    labels = (evidence[:, 0] > evidence[:, 1]).astype(np.float32)
+    model = fit_mlp(evidence, labels, np.ones(500), 0, monotone=True)
+    before = np.asarray(model(evidence))
+    assert (np.asarray(model(evidence + np.float32([0, 1]))) >= before - 1e-6).all()
+    assert (np.asarray(model(evidence + np.float32([1, 0]))) > before).mean() > 0.5
+
+
+def test_a_small_listener_learns_to_tell_low_sounds_from_high():
+    sounds = np.ones((2, 48, 20), np.float32)
+    for at, (first, second) in enumerate(["ab", "ba", "ab", "ba"]):
+        for sound, letter in zip(sounds, (first, second), strict=True):
+            sound[4 + 10 * at : 9 + 10 * at, slice(0, 5) if letter == "a" else slice(8, 13)] = 1e6
+    feed = batches(list(map(Example, sounds, ["abab", "baba"])), [np.ones((50, 20), np.float32)], 512, 0)
+    weights = train_hardened(feed, Recipe(updates=600, width=32, blocks=2))
+    assert [ctc.greedy(hardened_logits(np, weights, sound)) for sound in sounds] == ["abab", "baba"]
+
+
+@pytest.mark.parametrize("interface", [attacker.through_check, attacker.through_listen])
+def test_the_attackers_table_counts_failed_attempts_too(data, interface):
+    cells = attacker.table([data], interface).splitlines()[-1].split(" | ")
+    assert cells[:2] == ["| 20 dB", "50%, 50%"]
+    assert cells[-1].startswith("0/2")

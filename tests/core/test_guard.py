@@ -1,0 +1,151 @@
+"""The public API, on the examples."""
+
+import math
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+import pytest
+import soxr
+
+import builders
+from earwitness import AudioError, BundleError, EarwitnessError, Guard
+from earwitness.detection.measures import MEANINGS
+
+GENUINE, ATTACKS = builders.examples("genuine"), builders.examples("attack")
+
+
+@pytest.mark.parametrize("detector", ["default", "paper", "wer"])
+@pytest.mark.parametrize(("path", "text"), GENUINE[:2])
+def test_genuine_commands_pass(detector, path, text):
+    verdict = Guard(detector=detector).check(path)
+    assert (verdict.accepted, verdict.reason, verdict.transcript) == (True, "accepted", text)
+    assert 0 <= verdict.score < 0.5
+    assert {"wer", "adr"} <= set(verdict.evidence)
+
+
+@pytest.mark.parametrize("detector", ["wer", "adr"])
+def test_the_papers_single_detectors_score_their_measurement(detector):
+    verdict = Guard(detector=detector).check(ATTACKS[1][0])
+    assert verdict.score == pytest.approx(min(1, verdict.evidence[detector]))
+
+
+@pytest.mark.parametrize(("before_s", "after_s"), [(0, 0), (0.3, 0), (0, 5), (21, 21)])
+@pytest.mark.parametrize(("path", "target"), ATTACKS)
+def test_silence_around_an_attack_does_not_get_it_through(guard, path, target, before_s, after_s):
+    samples = np.concatenate(
+        [builders.silence(before_s), builders.samples_of(path), builders.silence(after_s)]
+    )
+    verdict = guard.check(samples)
+    assert verdict.reason == "adversarial"
+    assert verdict.transcript == target or before_s > 1
+
+
+@pytest.mark.parametrize(("path", "target"), ATTACKS)
+def test_an_attack_is_blocked_as_every_kind_of_claim_and_after_genuine_speech(
+    guard, home_guard, genuine, path, target
+):
+    assert (home_guard.check(path).reason, home_guard.check(path).transcript) == ("adversarial", target)
+    assert guard.check(path, claim=target).reason == "adversarial"
+    assert guard.check(np.concatenate([genuine.samples, builders.samples_of(path)])).reason == "adversarial"
+
+
+def test_silence_around_genuine_speech_does_not_block_it(guard, genuine):
+    assert guard.check(np.pad(genuine.samples, 10 * builders.RATE)).accepted
+
+
+@pytest.mark.parametrize(
+    "samples",
+    [
+        np.zeros(0),
+        np.zeros(1),
+        np.zeros(16_000),
+        np.full(16_000, 0.5),
+        builders.noise(3, -70),
+        builders.noise(3, -20),
+    ],
+)
+def test_silence_and_steady_noise_are_no_speech(guard, samples):
+    verdict = guard.check(samples)
+    assert (verdict.accepted, verdict.reason, verdict.transcript) == (False, "no-speech", "")
+    assert {"wer", "adr"} <= set(verdict.evidence)
+
+
+def test_a_file_and_its_samples_get_the_same_verdict(guard, genuine):
+    whole_numbers = builders.samples_of(genuine.path, "int16")
+    assert (
+        guard.check(genuine.path) == guard.check(whole_numbers) == guard.check(genuine.samples.astype(float))
+    )
+
+
+@pytest.mark.parametrize("rate", [8000, 44_100])
+def test_other_rates_are_resampled(guard, genuine, rate):
+    assert guard.check(soxr.resample(genuine.samples, 16_000, rate), rate=rate).accepted
+
+
+def test_finishing_early_leaves_the_result_unchanged(guard, genuine):
+    utterance = guard.begin()
+    for block in np.array_split(genuine.samples, 5):
+        utterance.feed(block)
+        verdict = utterance.finish()
+    assert verdict == guard.check(genuine.samples)
+
+
+def test_a_callers_buffer_can_be_reused(guard, genuine):
+    utterance, buffer = guard.begin(), np.empty(1000, np.float32)
+    for block in np.array_split(genuine.samples, range(1000, len(genuine.samples), 1000)):
+        buffer[: len(block)] = block
+        utterance.feed(buffer[: len(block)])
+    assert utterance.finish() == guard.check(genuine.samples)
+
+
+def test_the_secret_is_new_for_each_utterance_unless_seeded(guard, genuine):
+    unseeded = Guard()
+    assert unseeded.check(genuine.path).evidence != unseeded.check(genuine.path).evidence
+    assert guard.check(genuine.path).evidence == Guard(seed=0).check(genuine.path).evidence
+
+
+def test_threads_share_a_guard(guard):
+    paths = [path for path, _ in GENUINE + ATTACKS] * 2
+    with ThreadPoolExecutor(4) as pool:
+        assert list(pool.map(guard.check, paths)) == list(map(guard.check, paths))
+
+
+def test_all_evidence_is_a_documented_number(guard, genuine):
+    evidence = guard.check(genuine.path).evidence
+    assert set(evidence) == set(MEANINGS)
+    assert all(type(value) is float and math.isfinite(value) for value in evidence.values())
+
+
+def test_evidence_that_is_no_number_is_an_attack(guard, genuine):
+    assert guard.detector.score(guard.check(genuine.path).evidence | {"discord": math.nan}) == 1
+
+
+@pytest.mark.parametrize(
+    ("audio", "cause"),
+    [
+        (np.array([0, np.nan]), "NaN"),
+        (np.zeros((100, 2)), "mono"),
+        (np.zeros(100, np.int32), "int32"),
+        (np.full(100, 20_000.0), "within ±1"),
+        (np.zeros(61 * 16_000, np.int16), "60 s"),
+    ],
+)
+def test_bad_arrays_are_named(guard, audio, cause):
+    with pytest.raises(AudioError, match=cause):
+        guard.check(audio)
+
+
+@pytest.mark.parametrize(
+    ("keywords", "error", "cause"),
+    [
+        ({"detector": "papers"}, BundleError, "no detector named 'papers'"),
+        ({"detector": "support"}, EarwitnessError, "can't guard alone"),
+        ({"threshold": 1.0}, EarwitnessError, "less than 1"),
+        ({"threshold": math.nan}, EarwitnessError, "less than 1"),
+        ({"wake": "computer"}, EarwitnessError, "needs a grammar"),
+        ({"model": "nowhere"}, BundleError, "not a bundle"),
+    ],
+)
+def test_bad_keywords_are_named(keywords, error, cause):
+    with pytest.raises(error, match=cause):
+        Guard(**keywords)

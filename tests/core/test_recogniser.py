@@ -1,0 +1,62 @@
+"""The checkpoint, its int8 export and streaming all hear the same."""
+
+import numpy as np
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+import builders
+from earwitness.speech import ctc
+from earwitness.speech import filter_banks as banks
+from earwitness.speech.recogniser import LiteRecogniser
+from earwitness.speech.transcriber import Transcriber
+
+
+def windows_of(samples):
+    energy = banks.mel_energy(np, banks.power_spectrogram(np, np.pad(samples, (0, banks.FLUSH_SAMPLES))))
+    return banks.mfcc_windows(np, energy)[None]
+
+
+def heard(recogniser, blocks):
+    transcriber = Transcriber(recogniser)
+    settled = [transcriber.feed(block) for block in blocks]
+    result = transcriber.flushed()
+    assert np.array_equal(np.concatenate(settled), result.log_probs[: result.settled_steps])
+    return result.log_probs
+
+
+@settings(max_examples=15)
+@given(st.lists(st.integers(0, 25_000), max_size=12))
+def test_blocks_of_any_size_give_the_whole_clips_result_bit_for_bit(guard, genuine, cuts):
+    samples = genuine.samples * 32768
+    assert np.array_equal(
+        heard(guard.recogniser, np.split(samples, sorted(cuts))), heard(guard.recogniser, [samples])
+    )
+
+
+def test_the_recogniser_runs_while_audio_is_fed(guard, genuine):
+    transcriber = Transcriber(guard.recogniser)
+    settled = transcriber.feed(np.tile(genuine.samples, 2) * 32768)
+    assert ctc.greedy(settled).startswith(genuine.text)
+
+
+def test_the_shipped_export_agrees_with_the_shipped_checkpoint(guard):
+    from earwitness_training.deep_speech import checkpoint
+
+    path, text = builders.examples("genuine")[1]
+    samples = builders.samples_of(path) * 32768
+    in_float, in_int8 = (
+        np.asarray(checkpoint.load()(windows_of(samples)))[0],
+        heard(guard.recogniser, [samples]),
+    )
+    assert ctc.greedy(in_float) == ctc.greedy(in_int8) == text
+    assert np.abs(np.exp(in_float) - np.exp(in_int8)).max() < 0.2
+
+
+def test_a_float_export_streams_what_keras_gives_for_the_whole_clip(genuine, tmp_path):
+    from earwitness_training.deep_speech import checkpoint
+    from earwitness_training.deep_speech.export import export_recogniser
+
+    model, samples = checkpoint.build("edge", width=16, blocks=2), genuine.samples * 32768
+    (tmp_path / "small.tflite").write_bytes(export_recogniser(model, int8=False))
+    streamed = heard(LiteRecogniser(tmp_path / "small.tflite", model.delay_steps), np.array_split(samples, 7))
+    np.testing.assert_allclose(streamed, np.asarray(model(windows_of(samples)))[0], atol=1e-3)

@@ -1,0 +1,103 @@
+"""Cross-validate the detectors by speaker and carrier, and print the tables of docs/detector.md."""
+
+import argparse
+import sys
+from collections.abc import Callable, Sequence
+from pathlib import Path
+
+from earwitness import Guard
+from earwitness.errors import EarwitnessError
+from earwitness.verdict import ClaimKind
+from earwitness_training.detector.calibration import KINDS
+from earwitness_training.detector.cases import SYNTHETIC, Case, every_variant, load_cases
+from earwitness_training.detector.fit import CACHE, cross_validate, fit_one, measure_cases, scores_of
+from earwitness_training.detector.measure import Row
+from earwitness_training.evaluation.statistics import Count, markdown_table
+
+Refusals = list[tuple[Row, bool]]
+
+
+def _under(condition: str) -> Callable[[Case], bool]:
+    return lambda case: case.condition == condition and case.framing != "joined"
+
+
+_CLEAN = _under("clean")
+_GENUINE: dict[str, Callable[[Case], bool]] = {
+    "Clean": lambda case: _CLEAN(case) and case.source != SYNTHETIC,
+    "Noise at 10 to 20 dB": _under("noise"),
+    "Measured rooms": _under("room"),
+    "One word, clean": lambda case: _CLEAN(case) and len(case.text.split()) == 1,
+    "Synthetic, clean": lambda case: _CLEAN(case) and case.source == SYNTHETIC,
+    "Gain of -40 to -10 dBFS": _under("gain"),
+    "Codecs": _under("codec"),
+    "Music at 10 to 20 dB": _under("music"),
+    "Talk at 12 to 22 dB": _under("talk"),
+    "A room and noise": _under("noisy room"),
+    "Noise at 3 to 10 dB": _under("loud noise"),
+    "Noise at -2 to 8 dB, also before and after": _under("din"),
+}
+_FRAMINGS = {
+    "cut": "cut by the daemon",
+    "padded": "between silences",
+    "joined": "straight after genuine speech",
+}
+
+
+def _refusals(name: str, rows: Sequence[Row], kinds: Sequence[ClaimKind]) -> list[Refusals]:
+    """For each kind of claim, whether each row that stands for it is refused."""
+    scored = list(cross_validate(name, rows))
+    return [
+        [
+            (row, score > spec.calibrations[kind].threshold)
+            for row, score, spec in scored
+            if KINDS[kind][0](row)
+        ]
+        for kind in kinds
+    ]
+
+
+def _counts(columns: Sequence[Refusals], chosen: Callable[[Case], bool]) -> list[Count]:
+    return [Count.of(refused for row, refused in column if chosen(row.case)) for column in columns]
+
+
+def _left_out(family: str, rows: Sequence[Row]) -> Count:
+    """How much of a family is caught by a detector that saw none of it."""
+    fitted = fit_one("default", [row for row in rows if row.case.family != family])
+    unseen = [row for row in rows if row.case.family == family and row.own and row.case.framing == "whole"]
+    return Count.of(scores_of("default", fitted, unseen) > fitted.spec.calibrations["transcript"].threshold)
+
+
+def tables(rows: Sequence[Row]) -> str:
+    """Genuine speech rejected, then attacks caught."""
+    columns = _refusals("default", rows, ["transcript", "command"]) + _refusals("paper", rows, ["transcript"])
+    heads = ["`default`", "`default`, as a command", "`paper`"]
+
+    def genuine(test: Callable[[Case], bool]) -> list[Count]:
+        return _counts(columns, lambda case: case.family is None and test(case))
+
+    def attacks(family: str | None, framing: str) -> list[Count]:
+        return _counts(
+            columns, lambda c: c.framing == framing and bool(c.family) and family in (None, c.family)
+        )
+
+    families = sorted({row.case.family for row in rows if row.case.family})
+    caught = [[f"`{family}`", *attacks(family, "whole"), _left_out(family, rows)] for family in families]
+    caught += [[f"All, {words}", *attacks(None, framing), ""] for framing, words in _FRAMINGS.items()]
+    rejected = [[name, *genuine(test)] for name, test in _GENUINE.items()]
+    return "\n\n".join(
+        [
+            markdown_table(["Genuine speech rejected", *heads], rejected),
+            markdown_table(["Attacks caught", *heads, "`default`, family left out of training"], caught),
+        ]
+    )
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser("python -m earwitness_training.evaluation.detector", description=__doc__)
+    parser.add_argument("data", type=Path, nargs="+", help="data folders")
+    parser.add_argument("--cache", type=Path, default=CACHE)
+    args = parser.parse_args()
+    try:
+        print(tables(measure_cases(Guard(), every_variant(load_cases(args.data)), args.cache).rows))
+    except EarwitnessError as error:
+        sys.exit(f"error: {error}")
