@@ -70,6 +70,21 @@ def test_a_faint_negation_is_not_taken_for_a_skipped_word(home):
     assert decode(home, hearing("_dont_ open the garage door", doubt=0.003)) is None
 
 
+@pytest.mark.parametrize(("word", "passes"), [("not", False), ("other", False), ("the", True), ("uh", True)])
+def test_a_word_in_the_middle_is_not_excused_by_doubt_unless_it_is_a_filler(home, word, passes):
+    heard = hearing(f"turn the lights {word} in the living room on", doubt=0.005)
+    assert bool(decode(home, heard)) == passes
+
+
+@pytest.mark.parametrize(
+    ("written", "said"),
+    [("turn the fan off", "turn the fan on_"), ("unlock the back door", "i lock the back door")],
+)
+def test_what_the_recogniser_leans_towards_needs_a_clear_lead(home, written, said):
+    assert decode(home, hearing(written)).sentence == written
+    assert decode(home, hearing(*[written] * 8, said)) is None
+
+
 def test_an_unsure_recogniser_may_misspell(home):
     assert decode(home, hearing("opin the garach dor", doubt=0.004)).sentence == "open the garage door"
     assert decode(home, hearing("opin the garach dor")) is None

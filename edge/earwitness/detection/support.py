@@ -13,7 +13,8 @@ from earwitness.arrays import Floats
 from earwitness.detection.hearing import Hearing
 from earwitness.detection.support_rivals import Change, rivals, spellings
 from earwitness.speech import ctc
-from earwitness.speech.trellis import Scores, Trellis, letter_odds, letters_of, running_total
+from earwitness.speech.overlay import Overlay
+from earwitness.speech.trellis import letters_of
 
 # The detector sees few longer claims in training, so it must not take their length for an excuse.
 _LONG_LETTERS = 150
@@ -27,44 +28,12 @@ def support_evidence(hearing: Hearing, spoken: str) -> dict[str, float]:
 
 def measure_support(log_probs: Floats, spoken: str) -> dict[str, float]:
     """`support_evidence` for [steps, CLASSES]. Likelihood ratios are compressed by `asinh`."""
-    fit = _Fit(log_probs, spoken.split())
+    fit = Overlay(log_probs, spoken.split(), spellings)
     evidence = _whole_claim(fit, log_probs) | _single_words(fit) | _contests(fit)
     return {f"support_{name}": value for name, value in evidence.items()}
 
 
-def _prefixes(trellis: Trellis, words: list[tuple[str, ...]]) -> Scores:
-    """The score vectors [words + 1, steps + 1] of the first 0, 1, 2, ... words, each in its best spelling."""
-    scores = [trellis.silence]
-    for spelt in words:
-        ways = [trellis.extend(scores[-1], spelling) for spelling in spelt]
-        scores.append(ways[0] if len(ways) == 1 else np.max(ways, axis=0))
-    return np.array(scores)
-
-
-class _Fit:
-    """A claim laid over the audio. A gain is how many nats better an edit would explain the audio."""
-
-    def __init__(self, log_probs: Floats, words: list[str]) -> None:
-        odds = letter_odds(log_probs)
-        spelt = [spellings(word) for word in words]
-        mirrored = [tuple(spelling[::-1] for spelling in word) for word in reversed(spelt)]
-        self.words = words
-        self.lengths = np.array([len(letters_of(word)) for word in words])
-        self.trellis = Trellis(odds)
-        # For each boundary between words, and each step: the claim up to there, and from there on.
-        self.before = _prefixes(self.trellis, spelt)
-        self.after = _prefixes(Trellis(odds[:, ::-1]), mirrored)[::-1, ::-1]
-        self.score = float(self.before[-1, -1])
-
-        any_letters = running_total(np.maximum(odds.max(axis=0), 0))
-        then_anything = np.maximum.accumulate(self.before - any_letters, axis=1) + any_letters
-        self.gain_of_anything = float(any_letters[-1]) - self.score
-        self.gain_of_inserting: Scores = (then_anything + self.after).max(axis=1) - self.score
-        self.gain_of_replacing: Scores = (then_anything[:-1] + self.after[1:]).max(axis=1) - self.score
-        self.gain_of_deleting: Scores = (self.before[:-1] + self.after[1:]).max(axis=1) - self.score
-
-
-def _whole_claim(fit: _Fit, log_probs: Floats) -> dict[str, float]:
+def _whole_claim(fit: Overlay, log_probs: Floats) -> dict[str, float]:
     letters, heard = int(fit.lengths.sum()), len(letters_of(ctc.greedy(log_probs)))
     entropy = -float((np.exp(log_probs) * log_probs).sum())
     return {
@@ -76,7 +45,7 @@ def _whole_claim(fit: _Fit, log_probs: Floats) -> dict[str, float]:
     }
 
 
-def _single_words(fit: _Fit) -> dict[str, float]:
+def _single_words(fit: Overlay) -> dict[str, float]:
     """The word that fits worst, the word that is needed least, and the most speech that is left out."""
     worst = int((fit.gain_of_replacing / (fit.lengths + 4)).argmax())
     added = int((fit.gain_of_deleting / np.sqrt(fit.lengths + 2)).argmax())
@@ -91,7 +60,7 @@ def _single_words(fit: _Fit) -> dict[str, float]:
     }
 
 
-def _contests(fit: _Fit) -> dict[str, float]:
+def _contests(fit: Overlay) -> dict[str, float]:
     """For each kind of change, how far its best rival beats the claim, and how badly that rival fits too."""
     changes, starts, stops, texts = zip(*rivals(fit.words), strict=True)
     change, start, stop = np.array(changes), np.array(starts), np.array(stops)

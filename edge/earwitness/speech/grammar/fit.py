@@ -9,6 +9,7 @@ import numpy as np
 
 from earwitness.arrays import Floats
 from earwitness.speech import ctc
+from earwitness.speech.overlay import Overlay
 
 _MOST_MISFIT_PER_CHARACTER = 2.0  # nats, as are all misfits here
 _SLACK = 4.0
@@ -16,6 +17,21 @@ _CLEAR_ENTROPY, _MISFIT_PER_ENTROPY = 0.27, 4.5
 _COMMON_SURPRISE, _MISFIT_PER_SURPRISE = 1.7, 0.7  # for each character
 _MOST_UNEXPLAINED = 4.0  # about one clear letter, before or after the sentence
 _IS_LETTER = np.array([character != " " for character in ctc.ALPHABET] + [False])
+_EXTRA_WORD, _EXTRA_PER_WORD = 4.0, 0.4  # each word is another chance of a stray letter
+_BESIDE_MISSPELLING = 0.3  # how much of its neighbours' misfit excuses a stray letter
+_FILLERS, _FILLER_MISFIT = ("a", "the", "and", "to", "uh", "um"), 2.0
+
+
+def _has_extra_word(log_probs: Floats, words: list[str]) -> bool:
+    """Whether something that may change the meaning was said between the words, such as "not"."""
+    overlay, boundaries = Overlay(log_probs, words), np.arange(len(words) + 1)
+    extra = overlay.gain_of_inserting
+    beside = overlay.gain_of_rewriting((boundaries - 1).clip(0), (boundaries + 1).clip(0, len(words))) - extra
+    suspect = extra - _BESIDE_MISSPELLING * beside > _EXTRA_WORD + _EXTRA_PER_WORD * len(words)
+    return any(
+        all(overlay.gain_of_word(filler, at) < extra[at] - _FILLER_MISFIT for filler in _FILLERS)
+        for at in np.flatnonzero(suspect).tolist()
+    )
 
 
 def fits(log_probs: Floats, sentence: str, surprise: float) -> bool:
@@ -34,4 +50,6 @@ def fits(log_probs: Floats, sentence: str, surprise: float) -> bool:
     entropy = -((probs * log_probs).sum(axis=1) * speaking).sum() / speaking.sum()
     unsure = _MISFIT_PER_ENTROPY * len(sentence) * max(0, entropy - _CLEAR_ENTROPY)
     unfamiliar = _MISFIT_PER_SURPRISE * max(0, surprise - _COMMON_SURPRISE * (len(sentence) + 1))
-    return bool(misfit.sum() < min(_SLACK + unsure + unfamiliar, _MOST_MISFIT_PER_CHARACTER * len(sentence)))
+    if misfit.sum() >= min(_SLACK + unsure + unfamiliar, _MOST_MISFIT_PER_CHARACTER * len(sentence)):
+        return False
+    return misfit.sum() < _EXTRA_WORD or not _has_extra_word(log_probs, sentence.split())

@@ -1,5 +1,6 @@
 """Near ties between commands that mean different things."""
 
+import re
 from collections.abc import Callable, Iterator
 from functools import cached_property
 from typing import TypeAlias
@@ -18,6 +19,9 @@ _FEW_SLOTS = 2
 _CONFUSABLE = """on off up down, lock unlock, locked unlocked, arm disarm, mute unmute, pause unpause,
     start stop restart, enable disable, activate deactivate, connect disconnect, increase decrease"""
 _OTHERS = {word: set(group) - {word} for group in map(str.split, _CONFUSABLE.split(",")) for word in group}
+# Where the recogniser leans the wrong way: what it writes, what may have been said, and the lead in nats that
+# what it writes therefore needs. It takes a fading "on" for "off", and "I locked" for "unlock".
+_LEANINGS = [(re.compile(r"\boff$"), "on", 6.0), (re.compile(r"\bunlock\b"), "i lock", 6.5)]
 
 
 def _reversals(sentence: str) -> Iterator[str]:
@@ -37,8 +41,14 @@ class Contest:
 
     def is_close(self, leads: dict[str, float]) -> bool:
         """Whether the command is a guess. `leads` has its lead in the search over each rival sentence."""
-        return any(map(self._ties_with, leads, leads.values())) or any(
-            map(self._may_be, _reversals(self._command.sentence))
+        sentence = self._command.sentence
+        return (
+            any(map(self._ties_with, leads, leads.values()))
+            or any(map(self._may_be, _reversals(sentence)))
+            or any(
+                written.search(sentence) and self._plain_lead(written.sub(said, sentence)) < needed
+                for written, said, needed in _LEANINGS
+            )
         )
 
     def _ties_with(self, sentence: str, lead: float) -> bool:
