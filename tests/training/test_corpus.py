@@ -1,4 +1,5 @@
 import itertools
+import tracemalloc
 from pathlib import Path
 
 import numpy as np
@@ -9,6 +10,7 @@ from hypothesis import strategies as st
 import builders
 from earwitness.speech import ctc
 from earwitness_training.corpus import clips as clips_module
+from earwitness_training.corpus import decoded as decoded_module
 from earwitness_training.corpus.batches import Batches, least_padding, stream
 from earwitness_training.corpus.clips import Clip, corpus_state, read_corpus, split
 from earwitness_training.corpus.sentences import WORDS, command_sentences
@@ -161,6 +163,22 @@ def test_an_epoch_streams_every_clip_with_its_own_text(varied):
             assert not audio[samples:].any()
             seen.add(clip)
     assert seen == set(varied)
+
+
+def test_decoded_clips_are_kept_on_disk_up_to_a_limit(varied, tmp_path, monkeypatch):
+    monkeypatch.setattr(decoded_module, "_KEPT_BYTES", 2 * sum(clip.samples for clip in varied[:-1]))
+    expected = [decoded_module.decode(clip) for clip in varied]
+    tracemalloc.start()
+    decode = decoded_module.DecodedOnce(varied, tmp_path)
+    decode.preload()
+    held, _ = tracemalloc.get_traced_memory()
+    tracemalloc.stop()
+    assert held < decoded_module._KEPT_BYTES / 4
+    for clip in varied[:-1]:
+        clip.path.unlink()
+    for clip, samples in zip(varied, expected, strict=True):
+        np.testing.assert_array_equal(decode(clip), samples)
+    assert list(tmp_path.iterdir()) == [varied[-1].path]
 
 
 def test_a_file_that_changes_during_training_is_named(varied):

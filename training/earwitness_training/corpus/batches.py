@@ -11,22 +11,19 @@ from dataclasses import dataclass
 import numpy as np
 
 from earwitness.arrays import Tensor
-from earwitness.audio.files import read_audio
-from earwitness.audio.pcm import to_int16
 from earwitness.audio.samples import RATE
 from earwitness.errors import EarwitnessError
 from earwitness.speech import ctc
 from earwitness.speech.filter_banks import FLUSH_SAMPLES
 from earwitness_training import backend
 from earwitness_training.corpus.clips import Clip
-from earwitness_training.corpus.tables import CorpusError
+from earwitness_training.corpus.decoded import decode
 
 Batch = dict[str, Tensor]
 
 _WIDTH_UNIT = 8192
 _SLACK_SAMPLES = RATE // 4  # room to slow down and delay even a bucket's longest clip
 _MOST_CLIPS = 160
-_CACHE_SAMPLES = 1 << 30  # 2 GB, or 18 h: a corpus that fits is decoded once
 _BATCHES_AHEAD = 16
 
 
@@ -64,7 +61,14 @@ def least_padding(widths: Iterable[int], shapes: int) -> list[int]:
 class Batches:
     """An endless series of batches. Each depends only on its number, so a run can resume anywhere."""
 
-    def __init__(self, clips: Sequence[Clip], batch_s: float, shapes: int, seed: int) -> None:
+    def __init__(
+        self,
+        clips: Sequence[Clip],
+        batch_s: float,
+        shapes: int,
+        seed: int,
+        decode: Callable[[Clip], Tensor] = decode,
+    ) -> None:
         widths = least_padding(map(_width, clips), shapes)
         self.buckets = []
         for narrower, width in itertools.pairwise([0, *widths]):
@@ -79,18 +83,12 @@ class Batches:
         ]
         self._seed = seed
         self._shuffle = functools.lru_cache(maxsize=4 * (shapes + 1))(self._permutation)
-        self._cached = clips if sum(clip.samples for clip in clips) <= _CACHE_SAMPLES else ()
-        self._decode = functools.lru_cache(maxsize=len(self._cached))(_decode)
+        self._decode = decode
 
     @property
     def steps_per_epoch(self) -> int:
         """For one replica."""
         return len(self._turns)
-
-    def preload(self) -> None:
-        """Decode the corpus now, if it is small enough to keep."""
-        with ThreadPoolExecutor(os.cpu_count()) as pool:
-            list(pool.map(self._decode, self._cached))
 
     def _permutation(self, epoch: int, which: int, size: int) -> Tensor:
         return np.random.default_rng([self._seed, epoch, which]).permutation(size)
@@ -117,13 +115,6 @@ class Batches:
             "labels": labels,
             "characters": np.array([len(clip.text) for clip in clips], np.int32),
         }
-
-
-def _decode(clip: Clip) -> Tensor:
-    samples = read_audio(clip.path)
-    if len(samples) != clip.samples:
-        raise CorpusError(f"{clip.path}: changed since the corpus was read; run the corpus stage again")
-    return to_int16(samples)
 
 
 def _through_threads(load: Callable[[int], Batch], numbers: range) -> Generator[Batch, None, None]:

@@ -20,6 +20,7 @@ from earwitness.speech import filter_banks as banks
 from earwitness_training import backend
 from earwitness_training.corpus.batches import Batch, Batches, Bucket, stream
 from earwitness_training.corpus.clips import Clip, shuffled
+from earwitness_training.corpus.decoded import DecodedOnce
 from earwitness_training.deep_speech import augmentation, checkpoint, objective, replicas
 from earwitness_training.deep_speech.optimiser import Optimiser, State
 
@@ -76,9 +77,11 @@ class _Trainer:
         plan: Plan,
         noises: Sequence[Path],
         devices: replicas.Replicas,
+        scratch: Path | None,
     ) -> None:
         self.model, self.plan, self.devices = model, plan, devices
-        self.batches = Batches(clips, plan.batch_s, plan.shapes, plan.seed)
+        self._decoded = DecodedOnce(clips, scratch)
+        self.batches = Batches(clips, plan.batch_s, plan.shapes, plan.seed, self._decoded)
         self.optimiser = Optimiser(model.trainable_variables, "bfloat16" if replicas.on_gpu() else "float32")
         weights = set(map(id, model.weights))
         self._seed_states = [variable for variable in model.variables if id(variable) not in weights]
@@ -135,7 +138,7 @@ class _Trainer:
 
         with ThreadPoolExecutor() as pool:
             if self.plan.steps >= self.batches.steps_per_epoch:
-                pool.submit(self.batches.preload)  # a file that fails here fails again in its batch
+                pool.submit(self._decoded.preload)  # a file that fails here fails again in its batch
             done = (pool.map if backend.ON_JAX else map)(once, self.batches.buckets)
             self.update(state, state["weights"], np.zeros((), np.float32))
             list(tqdm(done, "Compiling", len(self.batches.buckets), unit="shape"))
@@ -181,7 +184,7 @@ def train(
     if local < devices.count and plan.seconds != float("inf"):
         raise TrainingError("hosts' clocks differ, so limit training on several hosts by steps, not seconds")
     working = checkpoint.in_mixed_precision(model) if plan.mixed_precision else model
-    trainer = _Trainer(working, clips, plan, noises, devices)
+    trainer = _Trainer(working, clips, plan, noises, devices, resume.parent if resume else None)
     state, log = _resumed(resume, trainer.optimiser.start(), devices)
     began = time.monotonic()
     trainer.compile(state)
