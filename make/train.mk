@@ -3,7 +3,7 @@
 pipeline_option = $(if $($1),--$2='$(subst ','\'',$($1))')
 PIPELINE_OPTIONS = $(foreach pair, \
 	CORPUS:corpus DATA:data RUN:run BUNDLE:bundle STAGE:stage SHARD:shard PRESET:preset START:start \
-	MODEL:model REHEARSAL:rehearsal STEPS:steps BATCH_S:batch-s SYNTHETIC:synthetic ATTACKS:attacks \
+	WIDTH:width MODEL:model REHEARSAL:rehearsal STEPS:steps BATCH_S:batch-s SYNTHETIC:synthetic ATTACKS:attacks \
 	ATTACK_STEPS:attack-steps LISTENER:listener, \
 	$(call pipeline_option,$(word 1,$(subst :, ,$(pair))),$(word 2,$(subst :, ,$(pair)))))
 PIPELINE = $(PYTHON) -m earwitness_training.pipeline $@ $(PIPELINE_OPTIONS)

@@ -1,7 +1,9 @@
+import dataclasses
 import json
 import re
 import shlex
 import subprocess
+import types
 from pathlib import Path
 
 import numpy as np
@@ -15,9 +17,11 @@ from earwitness_training.corpus.clips import Clip
 from earwitness_training.detector.cases import Case, load_cases
 from earwitness_training.evaluation import paper_protocol, report, report_page
 from earwitness_training.evaluation.report_plots import Example
+from earwitness_training.pipeline import attack_stage, commands
 from earwitness_training.pipeline.__main__ import main
 from earwitness_training.pipeline.attack_stage import link_benign
 from earwitness_training.pipeline.runner import PipelineError, Stage, run_stages
+from earwitness_training.pipeline.settings import REAL, Settings
 
 
 class Bakery:
@@ -92,6 +96,101 @@ def test_a_rehearsal_never_replaces_a_real_bundle(tmp_path, capsys):
     assert main(["train", "--rehearsal=yes", f"--run={tmp_path}"]) == 2
     assert "won't replace a real bundle" in capsys.readouterr().err
     assert Bundle(tmp_path / "bundle").manifest == before
+
+
+@pytest.mark.parametrize(
+    ("command", "message"),
+    [
+        ("paper --corpus=. --preset=paper", "paper doesn't take PRESET; it takes CORPUS, "),
+        ("error-rates --corpus=. --bundle=mine", "error-rates doesn't take BUNDLE; it takes CORPUS, MODEL"),
+        ("train --model=.", "train doesn't take MODEL"),
+        ("train --width=64", "WIDTH needs START=scratch"),
+        ("train --batch-s=x", "BATCH_S: 'x' is not a whole number"),
+        ("train --data=.", "DATA: .* holds none of benign/index.csv"),
+    ],
+)
+def test_a_variable_that_would_be_ignored_is_refused(tmp_path, monkeypatch, capsys, command, message):
+    monkeypatch.chdir(tmp_path)
+    with pytest.raises(SystemExit, match="2"):
+        main(command.split())
+    assert re.fullmatch(f"error: {message}.*\n", capsys.readouterr().err)
+
+
+@pytest.mark.parametrize(
+    ("option", "message"), [("--corpus=.", "RUN is inside"), ("--start=run/model.npz", "would replace it")]
+)
+def test_a_run_never_writes_into_its_own_inputs(tmp_path, monkeypatch, capsys, option, message):
+    monkeypatch.chdir(tmp_path)
+    Path("run").mkdir()
+    Path("run/model.npz").write_text("weights")
+    assert main(["train", "--run=run", option]) == 2
+    assert message in capsys.readouterr().err
+    assert list(Path("run").iterdir()) == [Path("run/model.npz")]
+
+
+@pytest.mark.parametrize(
+    ("option", "message"),
+    [
+        ("--data=.", "gone.wav: listed in its index, but not there"),
+        ("--listener=benign/index.csv", "not a hardened listener"),
+        (f"--listener={builders.ROOT}/training/checkpoints/edge.npz", "not a hardened listener"),
+    ],
+)
+def test_a_late_stages_bad_input_is_named_before_the_first_stage(
+    tmp_path, monkeypatch, capsys, option, message
+):
+    (tmp_path / "data" / "benign").mkdir(parents=True)
+    monkeypatch.chdir(tmp_path / "data")
+    Path("benign/index.csv").write_text("wav_filename,transcript\ngone.wav,go\n")
+    assert main(["train", "--run=../run", option]) == 2
+    assert message in capsys.readouterr().err
+    assert not (tmp_path / "run").exists()
+
+
+@pytest.fixture
+def settings_of(tmp_path, monkeypatch):
+    """What a command line would run with, in an empty folder."""
+
+    def settings_of(command):
+        seen = []
+        monkeypatch.setattr(commands, "_stages", lambda command, settings: seen.append(settings) or [])
+        assert main(command.split()) == 0
+        return seen[0]
+
+    monkeypatch.chdir(tmp_path)
+    return settings_of
+
+
+def test_presets_keep_their_results_apart_and_rehearse_narrow(settings_of):
+    edge, paper = settings_of("train --rehearsal=yes"), settings_of("train --rehearsal=yes --preset=paper")
+    assert (edge.run.name, paper.run.name, paper.scale.width) == ("rehearsal", "rehearsal-paper", 256)
+    assert settings_of("train --rehearsal=no --preset=mozilla").scale.width is None
+    assert settings_of("train --rehearsal=no --preset=mozilla --width=96").scale.width == 96
+
+
+@pytest.mark.parametrize("option", ["--run=old", "--bundle=old/bundle"])
+def test_a_refitted_rehearsal_stays_marked(settings_of, option):
+    write_bundle(Path("old/bundle"), dataclasses.replace(read_bundle(SHIPPED), rehearsal=True))
+    builders.write_audio(Path("data/noise/hum.wav"), builders.tone(0.1))
+    assert settings_of(f"detectors --data=data {option}").scale.rehearsal
+
+
+def test_shards_get_every_batch_once_and_an_equal_share(tmp_path, monkeypatch):
+    def generate(attack, jobs, folder, *, batch_size, steps, shard):
+        made[-1] += jobs[::batch_size][shard[0] :: shard[1]]
+        return []
+
+    monkeypatch.setattr(attack_stage, "generate", generate)
+    monkeypatch.setattr(attack_stage, "Attack", lambda family, victim: None)
+    jobs = {family: [(family, at) for at in range(REAL.attacks_per_family)] for family in REAL.families}
+    made, victim = [], types.SimpleNamespace(victim=lambda: None)
+    for shard in range(8):
+        made.append([])
+        attack_stage.make_attacks(
+            tmp_path, victim, jobs, Settings(tmp_path, tmp_path, REAL, shard=(shard, 8))
+        )
+    assert [len(batches) for batches in made] == [6, 6, 5, 5, 5, 5, 5, 5]
+    assert len({batch for batches in made for batch in batches}) == 42
 
 
 def test_make_passes_a_path_with_spaces_and_quotes_whole():

@@ -2,6 +2,7 @@
 
 import contextlib
 import dataclasses
+import math
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
@@ -55,6 +56,7 @@ def make_attacks(
 ) -> Figures | None:
     """Run each family's jobs, or this host's shard of them, and say how many work on the exported model."""
     victim, scale, figures = subject.victim(), settings.scale, {}
+    which, shards = settings.shard or (0, 1)
     for family, some in jobs.items():
         rows = generate(
             Attack(FAMILIES[family], victim),
@@ -62,8 +64,10 @@ def make_attacks(
             folder / "attacks",
             batch_size=scale.attack_batch,
             steps=scale.attack_steps,
-            shard=settings.shard or (0, 1),
+            shard=(which, shards),
         )
+        # The next family's batches are dealt on from here, or the last shards would get the fewest of each.
+        which = (which - math.ceil(len(some) / scale.attack_batch)) % shards
         working = [row for row in rows if row["wav_filename"]]
         figures[family] = {"tried": len(rows), "working": len(working)} | {
             f"median_{name}": round(float(np.median([float(row[name]) for row in working])), 1)

@@ -3,6 +3,7 @@
 import argparse
 import dataclasses
 import tempfile
+from collections.abc import Sequence
 from pathlib import Path
 
 from earwitness.bundle import MANIFEST, Bundle
@@ -10,6 +11,7 @@ from earwitness.errors import BundleError
 from earwitness_training import backend
 from earwitness_training.corpus.clips import read_corpus
 from earwitness_training.deep_speech import checkpoint, replicas
+from earwitness_training.detector.cases import load_cases
 from earwitness_training.pipeline import detector_stages, recogniser_stages, subject
 from earwitness_training.pipeline.attack_stage import attack_stage
 from earwitness_training.pipeline.paper_stages import paper_stages
@@ -17,14 +19,15 @@ from earwitness_training.pipeline.runner import PipelineError, Stage, run_stages
 from earwitness_training.pipeline.settings import REAL, REHEARSAL, Scale, Settings
 
 _PAPER_CLIPS, _PAPER_CLIPS_ON_CPU, _ATTACK_BATCH_ON_CPU = 1200, 24, 8
+_RUNS = Path("runs")
 
 
 def _rehearses(args: argparse.Namespace) -> bool:
-    if args.rehearsal:
-        return bool(args.rehearsal == "yes")
-    if args.command == "detectors" and args.bundle and (args.bundle / MANIFEST).exists():
-        return Bundle(args.bundle).manifest.rehearsal  # new detectors don't make its recogniser a real one
-    return args.command == "train" and not replicas.on_gpu()
+    if args.command == "train":
+        return bool(args.rehearsal == "yes") if args.rehearsal else not replicas.on_gpu()
+    # New detectors don't make a rehearsal's recogniser a real one.
+    bundle = args.bundle or (args.run or _RUNS / args.command) / "bundle"
+    return args.command == "detectors" and (bundle / MANIFEST).exists() and Bundle(bundle).manifest.rehearsal
 
 
 def _scale(args: argparse.Namespace) -> Scale:
@@ -38,6 +41,7 @@ def _scale(args: argparse.Namespace) -> Scale:
         "attacks_per_family": args.attacks,
         "attack_steps": args.attack_steps,
         "batch_s": args.batch_s,
+        "width": args.width,
         "synthetic_clips": args.synthetic,
         "added_synthetic_clips": args.synthetic,
     }
@@ -46,7 +50,8 @@ def _scale(args: argparse.Namespace) -> Scale:
 
 def _settings(args: argparse.Namespace) -> Settings:
     scale = _scale(args)
-    run = args.run or Path("runs", "rehearsal" if scale.rehearsal else args.command)
+    name = "rehearsal" if args.command == "train" and scale.rehearsal else args.command
+    run = args.run or _RUNS / (name if args.preset == "edge" else f"{name}-{args.preset}")
     start = args.start or (checkpoint.SHIPPED if args.preset == "edge" else "scratch")
     return Settings(
         run=run.absolute(),
@@ -63,6 +68,24 @@ def _settings(args: argparse.Namespace) -> Settings:
     )
 
 
+def _protect_inputs(settings: Settings) -> None:
+    """A run that changed its own inputs would never be skipped or resumed."""
+    for folder in filter(None, (settings.corpus, *settings.data)):
+        if settings.run.resolve().is_relative_to(folder.resolve()):
+            raise PipelineError(f"{settings.run}: RUN is inside {folder}, which it reads; set RUN= elsewhere")
+    result = settings.run / subject.CHECKPOINT
+    if settings.start and result.exists() and result.samefile(settings.start):
+        raise PipelineError(f"{settings.start}: this run would replace it; set RUN= to another folder")
+
+
+def _check_data(folders: Sequence[Path]) -> None:
+    """Name a missing clip now, as the stage that reads it may be hours away."""
+    if any(any((folder / part).glob("index*.csv")) for folder in folders for part in ("benign", "attacks")):
+        missing = [case.path for case in load_cases(folders) if not case.path.is_file()]
+        if missing:
+            raise PipelineError(f"{missing[0]}: listed in its index, but not there ({len(missing)} in all)")
+
+
 def _protect_bundle(settings: Settings) -> None:
     """Refuse now what would otherwise come to light only when the run ends."""
     if settings.bundle.exists() and not settings.bundle.is_dir():
@@ -77,6 +100,8 @@ def _protect_bundle(settings: Settings) -> None:
 
 
 def _stages(command: str, settings: Settings) -> list[Stage]:
+    _protect_inputs(settings)
+    _check_data(settings.data)
     if command == "paper":
         return paper_stages(settings)
     _protect_bundle(settings)
@@ -112,6 +137,6 @@ def run(args: argparse.Namespace) -> None:
         _print_error_rates(args)
         return
     settings = _settings(args)
-    if settings.scale.rehearsal:
+    if args.command == "train" and settings.scale.rehearsal:
         say("This is a rehearsal, on a few short clips with capped steps. REHEARSAL=no makes it a real run.")
     run_stages(_stages(args.command, settings), settings.run, args.stage, shard=bool(settings.shard))

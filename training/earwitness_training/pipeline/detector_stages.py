@@ -1,7 +1,10 @@
 """Stages 5 and 6: the detectors, and the report on them."""
 
+import contextlib
 import dataclasses
 import hashlib
+import io
+import zipfile
 from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
@@ -9,6 +12,7 @@ from pathlib import Path
 import numpy as np
 
 from earwitness.bundle import MANIFEST, SHIPPED
+from earwitness.detection.hardened import load_weights
 from earwitness.saving import save
 from earwitness_training.bundling import read_bundle, write_bundle
 from earwitness_training.detector.cases import CALIBRATION, Case, load_cases, with_conditions
@@ -16,7 +20,16 @@ from earwitness_training.detector.fit import fit_detectors
 from earwitness_training.evaluation import report, report_page
 from earwitness_training.evaluation.report_plots import Example
 from earwitness_training.evaluation.statistics import markdown_table
-from earwitness_training.pipeline.runner import Done, Earlier, Figures, Stage, data_state, say, source_of
+from earwitness_training.pipeline.runner import (
+    Done,
+    Earlier,
+    Figures,
+    PipelineError,
+    Stage,
+    data_state,
+    say,
+    source_of,
+)
 from earwitness_training.pipeline.settings import Settings
 from earwitness_training.pipeline.subject import DRAFT, Subject, write_draft
 
@@ -79,13 +92,20 @@ def existing_recogniser_stage(settings: Settings) -> Stage:
     return Stage("export", lambda: (hashlib.sha256(contents.recogniser).digest(), origin), run)
 
 
+def _listener(path: Path | None) -> bytes:
+    """A listener's file, checked now, as its stage may be hours away."""
+    shipped = read_bundle(SHIPPED).detectors["default"].listener or b""
+    if path is None:
+        return shipped
+    with contextlib.suppress(OSError, zipfile.BadZipFile), zipfile.ZipFile(path) as file:
+        if {f"{name}.npy" for name in load_weights(io.BytesIO(shipped))} <= set(file.namelist()):
+            return path.read_bytes()
+    raise PipelineError(f"{path}: not a hardened listener; `make listener` trains one")
+
+
 def detector_stage(settings: Settings) -> Stage:
     """Fit every detector to the exported recogniser."""
-    listener = (
-        settings.listener.read_bytes()
-        if settings.listener
-        else read_bundle(SHIPPED).detectors["default"].listener
-    )
+    listener = _listener(settings.listener)
 
     def run(folder: Path, earlier: Earlier) -> Figures:
         subject, cases = Subject(earlier["export"].folder), cases_of(earlier, settings)

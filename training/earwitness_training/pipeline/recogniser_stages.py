@@ -104,6 +104,7 @@ def recogniser_stage(settings: Settings) -> Stage:
         shapes=scale.shapes,
         mixed_precision=replicas.on_gpu(),
     )
+    sizes = {"width": scale.width} if scale.width and not start else {}
     folders = [folder / "noise" for folder in settings.data if (folder / "noise").is_dir()]
     noises = [path for folder in folders for path in audio_files_in(folder)]
 
@@ -115,7 +116,7 @@ def recogniser_stage(settings: Settings) -> Stage:
             return error_rates([clip.text for clip in held_out], host.transcribe_clips(model, held_out))
 
         keras.utils.set_random_seed(plan.seed)
-        model = checkpoint.load(start) if start else checkpoint.build(settings.preset)
+        model = checkpoint.load(start) if start else checkpoint.build(settings.preset, **sizes)
         if (preset := checkpoint.preset_of(model)) != settings.preset:
             raise PipelineError(f"{start} holds the preset {preset}; set PRESET={preset}")
         if not start:
@@ -140,7 +141,8 @@ def recogniser_stage(settings: Settings) -> Stage:
         }
 
     def inputs() -> object:
-        return settings.preset, plan, contents_of([start] if start else []), list(map(file_state, noises))
+        weights = contents_of([start]) if start else sizes
+        return settings.preset, plan, weights, list(map(file_state, noises))
 
     return Stage("recogniser", inputs, run)
 

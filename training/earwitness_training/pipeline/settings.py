@@ -18,6 +18,7 @@ class Scale:
     longest_s: float
     steps_from_scratch: int
     steps_from_checkpoint: int
+    width: int | None  # of a network trained from scratch; None for the preset's own
     batch_s: float
     shapes: int
     families: tuple[str, ...]
@@ -35,6 +36,7 @@ REAL = Scale(
     longest_s=float("inf"),
     steps_from_scratch=20_000,
     steps_from_checkpoint=4000,
+    width=None,
     batch_s=640,
     shapes=4,
     families=tuple(FAMILIES),
@@ -51,6 +53,7 @@ REHEARSAL = Scale(
     longest_s=4,
     steps_from_scratch=8,
     steps_from_checkpoint=8,
+    width=256,
     batch_s=12,
     shapes=1,
     families=("cw", "confident", "robust"),
