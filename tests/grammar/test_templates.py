@@ -160,6 +160,18 @@ def test_fixed_words_win_over_values_and_a_sentence_with_two_meanings_has_none(g
     assert grammar.parse("enough") is None
 
 
+def test_a_value_that_is_repeated_in_another_case_is_one_value(grammar_of):
+    grammar = grammar_of({"On": "start {name}"}, lists={"name": {"values": ["Desk Fan", "desk  fan"]}})
+    assert meaning(grammar, "start desk fan") == ("On", {"name": "Desk Fan"})
+
+
+def test_a_sentence_needs_one_of_its_blocks_keywords_as_a_whole_word(grammar_of):
+    block = {"sentences": ["start [the] [fan|fans|TV|lamp]"], "required_keywords": ["Fan", "TV"]}
+    grammar = grammar_of({"On": block})
+    texts = ["start the fan", "start t v", "start the fans", "start the lamp", "start"]
+    assert [bool(grammar.parse(text)) for text in texts] == [True, True, False, False, False]
+
+
 def test_changing_a_commands_slots_leaves_the_grammar_alone(grammar_of):
     grammar = grammar_of({"I": {"sentences": ["go"], "slots": {"rooms": ["hall"]}}})
     grammar.parse("go").slots["rooms"].clear()

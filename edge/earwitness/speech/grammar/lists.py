@@ -77,4 +77,8 @@ def read_list(definition: Any, template: Callable[[str], Part]) -> Values:
         return number_range(typed(fields(definition["range"], "`range`", known)))
     entries = expect(list, definition.get("values"), "`values`")
     _require_few_enough(len(entries))
-    return Values(tuple(_value(entry, template) for entry in entries))
+    # "Lamp" beside "lamp" is one value. As two, they would tie, and neither could ever be heard.
+    distinct: dict[object, Any] = {}
+    for at, entry in enumerate(entries):
+        distinct.setdefault(" ".join(entry.casefold().split()) if isinstance(entry, str) else at, entry)
+    return Values(tuple(_value(entry, template) for entry in distinct.values()))

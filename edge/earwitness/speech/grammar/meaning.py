@@ -102,7 +102,14 @@ class _Matcher:
                 if end >= len(self._text) - 1 and (command := self._command(template, filled)):
                     yield sum(len(self._text[start:stop].strip()) for *_, start, stop in filled), command
 
+    def _holds(self, words: Part) -> bool:
+        starts = (at + 1 for at, character in enumerate(self._text) if character == " ")
+        ends = (end for start in starts for end, _ in self._match(words, start))
+        return any(" " in self._text[end - 1 : end + 1] for end in ends)
+
     def _command(self, template: Template, filled: _Filled) -> Command | None:
+        if template.keywords and not any(map(self._holds, template.keywords)):
+            return None
         context = {key: item for _, value, _, _ in filled for key, item in value.context.items()}
         if not hassil.check_required_context(template.requires_context, context):
             return None

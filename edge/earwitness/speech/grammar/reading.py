@@ -26,7 +26,7 @@ MAX_TOTAL_VALUES = 20_000
 _FILE_KEYS = "language intents lists expansion_rules skip_words responses settings"
 _BLOCK_KEYS = (
     "sentences slots lists expansion_rules requires_context excludes_context name_domains inferred_domain "
-    "response metadata settings"
+    "required_keywords response metadata settings"
 )
 
 
@@ -125,6 +125,9 @@ def _block(intent: str, block: Any, document: dict[str, Any], lists: _Lists) -> 
         slots.setdefault("domain", domain)
     if not (sentences := expect(list, block.get("sentences"), "`sentences`")):
         raise GrammarError("a block has no `sentences`")
+    with naming("`required_keywords`"):
+        listed = expect(list, block.get("required_keywords"), "it")
+        keywords = tuple(wording.spoken(expect(str, word, "each")) for word in listed)
     for sentence in sentences:
         written = expect(str, sentence, "a template")
         with naming(f"template {written!r:.120}"):
@@ -134,7 +137,7 @@ def _block(intent: str, block: Any, document: dict[str, Any], lists: _Lists) -> 
                     f"it requires the context {missing[0]!r}, which no value of its lists has; "
                     "give the value under `slots` instead"
                 )
-        yield Template(written, said, intent, slots, scope.required, scope.excluded)
+        yield Template(written, said, intent, slots, scope.required, scope.excluded, keywords)
 
 
 def read_templates(path: Path, wake: str | None = None) -> Templates:

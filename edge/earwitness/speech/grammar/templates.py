@@ -99,6 +99,7 @@ class Template:
     slots: dict[str, Any]
     requires_context: dict[str, Any]
     excludes_context: dict[str, Any]
+    keywords: tuple[Part, ...]  # if there are any, a sentence must hold one of them
 
 
 @dataclass(frozen=True, eq=False)
