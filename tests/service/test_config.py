@@ -51,6 +51,14 @@ def test_a_mistake_is_named(tmp_path, text, words):
         load_config(path)
 
 
+@pytest.mark.parametrize("host", ["mqtt://me:secret@broker", "me:secret@broker:1883"])
+def test_a_password_in_the_brokers_address_is_refused_and_not_repeated(tmp_path, host):
+    (tmp_path / "wrong.toml").write_text(f"[mqtt]\nhost = '{host}'")
+    with pytest.raises(ConfigError, match="must not hold a user") as refusal:
+        load_config(tmp_path / "wrong.toml")
+    assert "secret" not in str(refusal.value)
+
+
 def test_a_file_saved_on_windows_reads_the_same_and_its_paths_count_from_it(tmp_path):
     path = tmp_path / "earwitness.toml"
     path.write_bytes("[guard]\r\ncommands = 'é.yaml'\r\nstrict_s = 60\r\n".encode("utf-8-sig"))

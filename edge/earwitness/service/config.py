@@ -64,6 +64,8 @@ class MqttSettings:
                 raise ConfigError(f"mqtt.{key} must be a plain topic without + or #, not {topic!r}")
         if f"{self.alert_topic}/".startswith(f"{self.topic}/"):
             raise ConfigError("mqtt.alert_topic must lie outside mqtt.topic, or attacks would be obeyed")
+        if "@" in self.host:  # not quoted, as it may hold a password
+            raise ConfigError("mqtt.host must not hold a user; see mqtt.username and mqtt.password_file")
         if "/" in self.host or self.host.count(":") == 1:
             raise ConfigError(f"mqtt.host must be a bare name or address, not {self.host!r}; see mqtt.port")
         if not self.tls and (self.ca_file or self.cert_file or self.key_file):
