@@ -48,6 +48,11 @@ def test_a_full_disk_is_named(genuine):
     assert (result.returncode, result.stderr) == (2, b"earwitness: No space left on device\n")
 
 
+def test_the_daemon_leaves_the_file_decoder_unloaded_for_a_microphone():
+    code = "import sys, earwitness.cli.listen; sys.exit('soundfile' in sys.modules)"
+    assert subprocess.run([sys.executable, "-c", code]).returncode == 0
+
+
 def test_numpy_is_not_loaded_before_its_threads_are_set():
     code = "import sys, earwitness.cli.main; sys.exit('numpy' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", code]).returncode == 0

@@ -1,5 +1,6 @@
 """Measure the daemon and its capture process on real PortAudio: idle, while hearing, and after a replug."""
 
+import re
 import time
 from pathlib import Path
 
@@ -17,6 +18,18 @@ def cpu_s_while_playing(server, processes, samples):
     before = [process.cpu_s for process in processes]
     server.play(samples).wait()
     return np.subtract([process.cpu_s for process in processes], before)
+
+
+def distinct_mb(pids):
+    """Resident memory, with the pages of a file that several of the processes map counted once."""
+    files, own = {}, 0
+    for pid in pids:
+        pattern = r"^\S+ \S+ (\S+ \S+ \d+) .*?^Rss: +(\d+).*?^Anonymous: +(\d+)"
+        maps = Path(f"/proc/{pid}/smaps").read_text()
+        for place, resident, anonymous in re.findall(pattern, maps, re.MULTILINE | re.DOTALL):
+            own += int(anonymous)
+            files[place] = max(files.get(place, 0), int(resident) - int(anonymous))
+    return (own + sum(files.values())) * 1024 / 1e6
 
 
 def main():
@@ -37,6 +50,7 @@ def main():
         print(f"Commands: {daemon.commands.qsize()} of {len(clips)}")
         peaks = [process.peak_rss_mb for process in processes]
         print(f"Peak memory: {sum(peaks):.0f} MB (daemon {peaks[0]:.0f}, capture {peaks[1]:.0f})")
+        print(f"Memory now, with shared libraries counted once: {distinct_mb([pid, child]):.0f} MB")
         delays_s = []
         for number in range(REPLUGS):
             server.kill()

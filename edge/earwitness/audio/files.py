@@ -10,7 +10,6 @@ import numpy as np
 
 from earwitness.arrays import Floats
 from earwitness.audio.channels import Mixer
-from earwitness.audio.decoding import Block, decode
 from earwitness.audio.resample import Resampler, resample
 from earwitness.audio.samples import require_within_limit
 from earwitness.errors import AudioError
@@ -21,6 +20,8 @@ STDIN = "-"
 @contextmanager
 def _opened(path: str | os.PathLike[str]) -> Iterator[tuple[Iterator[Floats], int]]:
     """A file's [frames, channels] blocks and its rate. Any error inside gets the file's name."""
+    from earwitness.audio.decoding import decode  # a microphone needs none of soundfile's memory
+
     piped = path == STDIN  # never a Path, which would turn "./-" into "-"
     name = "standard input" if piped else os.fspath(path)
     try:
@@ -29,7 +30,7 @@ def _opened(path: str | os.PathLike[str]) -> Iterator[tuple[Iterator[Floats], in
         with open(0 if piped else name, "rb", closefd=not piped) as file, closing(decode(file)) as blocks:
             if file.isatty():
                 raise AudioError("a terminal, not audio; pipe a recording in")
-            first: Block | None = next(blocks, None)
+            first = next(blocks, None)
             if first is None:
                 raise AudioError("empty: it has a header but no samples")
             yield (block for block, _ in itertools.chain([first], blocks)), first[1]

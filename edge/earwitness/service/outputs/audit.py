@@ -6,7 +6,6 @@ import os
 from pathlib import Path
 
 import numpy as np
-import soundfile
 
 from earwitness.audio.samples import RATE
 from earwitness.service.listener import Outcome
@@ -89,6 +88,8 @@ class AttackAudio(Output):
         return outcome.reason == "adversarial"
 
     def send(self, message: Message) -> None:
+        import soundfile
+
         clip = io.BytesIO()
         soundfile.write(clip, np.concatenate(message.outcome.blocks), RATE, "FLOAT", format="WAV")
         try:
