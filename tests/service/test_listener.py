@@ -145,8 +145,8 @@ def test_replaying_does_not_pay_and_never_locks_the_owner_out():
 def test_of_tries_made_at_once_only_one_meets_the_usual_gate():
     strictness, asked, together = Strictness(), [], threading.Barrier(8)
 
-    def finish(claim):
-        asked.append(strictness.active)
+    def finish(claim, strict=None):
+        asked.extend([] if strict is None else [strict])
         threading.Event().wait(0.005)
         return Verdict(False, "adversarial", "open", 0.9, {})
 

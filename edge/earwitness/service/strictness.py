@@ -52,10 +52,11 @@ class Strictness:
 
     def preview(self, utterance: "Utterance", claim: str | None = None) -> Judgement:
         """What happens if the utterance ends here. Pass it to `record` if it does."""
-        verdict = utterance.finish(claim)
-        if verdict.accepted and self.active:
-            if not (strictly := utterance.finish(claim, strict=True)).accepted:
-                return Judgement(strictly, alarming=False)
+        strict = self.active
+        verdict = utterance.finish(claim, strict=strict)
+        if strict and verdict.reason == "adversarial":
+            return Judgement(verdict, alarming=not utterance.finish(claim).accepted)
+        if strict and verdict.accepted:
             for _ in range(CONFIRMING_DRAWS):
                 utterance.feed(np.zeros(0, np.float32))  # feeding, even nothing, makes the guard draw afresh
                 if not (again := utterance.finish(claim)).accepted:
