@@ -3,7 +3,7 @@
 import os
 import threading
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -29,14 +29,19 @@ if TYPE_CHECKING:
 StrPath = str | os.PathLike[str]
 
 _blas = ThreadpoolController().select(user_api="blas")
+_blas_has_workers = any(library["num_threads"] > 1 for library in _blas.info())
 _working = threading.RLock()
 
 
 @contextmanager
-def _on_one_thread() -> Iterator[None]:
+def _blas_held_to_one_thread() -> Iterator[None]:
     """Keep BLAS from spreading our small products over all cores, where its workers would spin."""
     with _working, _blas.limit(limits=1):
         yield
+
+
+def _on_one_thread() -> AbstractContextManager[object]:
+    return _blas_held_to_one_thread() if _blas_has_workers else _working
 
 
 def _names_a_file(model: Path) -> bool:

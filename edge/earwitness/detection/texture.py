@@ -27,8 +27,15 @@ MEANINGS = {
         for name, lag in _LAGS.items()
         for low, high in _SCALES
     },
-    # Genuine speech around an attack would water the others down.
-    **{f"{name}_worst": "how far the read cepstra outdo the unread in the worst second" for name in _LAGS},
+    # Genuine speech around an attack, or calm cepstra beside stirred ones, would water those down.
+    **{
+        f"{name}_{extreme}": meaning
+        for name in _LAGS
+        for extreme, meaning in (
+            ("bias", "how far the read cepstra outdo the unread in the worst second"),
+            ("peak", "log variance of cepstra 8 to 25 in the worst second"),
+        )
+    },
 }
 
 
@@ -38,12 +45,14 @@ def texture(xp: Namespace, energy: Tensor, spoken: Tensor) -> dict[str, Tensor]:
     spoken = xp.repeat(spoken, banks.STEP_FRAMES, axis=-2)
     share = xp.swapaxes(spoken / (xp.sum(spoken, axis=-2, keepdims=True) + 1e-6), -1, -2)
     first, last = banks.STEP_FRAMES, banks.STEP_FRAMES + spoken.shape[-2]
+    frames = moving_sum(xp, spoken, -_REACH_FRAMES, _REACH_FRAMES)[..., 0]
     overall, worst = [], []
     for lag in _LAGS.values():
         change = xp.square(cepstra[..., first:last, :] - cepstra[..., first - lag : last - lag, :])
         scales = xp.matmul(xp.log(xp.matmul(share, change) + 1e-4), _AVERAGE)
         overall += [scales[..., 0, at] for at in range(len(_SCALES))]
-        # The added constant draws a second with few spoken frames towards a ratio of one.
+        # The added constants calm a second that has few spoken frames.
         local = moving_sum(xp, xp.matmul(change, _AVERAGE[:, 2:]) * spoken, -_REACH_FRAMES, _REACH_FRAMES) + 5
-        worst.append(xp.max(xp.log(local[..., 0] * local[..., 1]) / 2 - xp.log(local[..., 2]), axis=-1))
+        read = xp.log(local[..., 0] * local[..., 1]) / 2
+        worst += [xp.max(read - xp.log(against), axis=-1) for against in (local[..., 2], frames + 15)]
     return dict(zip(MEANINGS, overall + worst, strict=True))

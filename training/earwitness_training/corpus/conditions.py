@@ -18,6 +18,7 @@ from earwitness.arrays import Floats
 from earwitness.audio.pcm import to_int16
 from earwitness.audio.resample import resample
 from earwitness.audio.samples import FULL_SCALE, MAX_UTTERANCE_S, RATE
+from earwitness.detection.denoise import denoise
 
 Random = np.random.Generator
 Item = TypeVar("Item")
@@ -158,6 +159,9 @@ def _in_a_din(acoustics: Acoustics, random: Random, speech: Floats) -> Floats:
 
 CONDITIONS: dict[str, Condition] = {
     "din": _in_a_din,
+    "suppressed": lambda acoustics, random, speech: denoise(
+        _under(Acoustics.noise, 10, 30)(acoustics, random, speech)
+    ),
     "clean": lambda acoustics, random, speech: speech,
     "gain": lambda acoustics, random, speech: speech,
     "noise": _under(Acoustics.noise, 10, 20),

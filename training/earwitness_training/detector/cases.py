@@ -44,6 +44,7 @@ _DEGRADATIONS = (
     "noisy room",
     "gain",
 )
+_EXTREMES = {0: "din", 1: "suppressed", 3: "din"}  # of six turns; half the clips get one of these too
 
 
 def stable_hash(text: str) -> int:
@@ -167,11 +168,13 @@ def with_framings(cases: Sequence[Case]) -> list[Case]:
 
 
 def every_variant(cases: Sequence[Case]) -> list[Case]:
-    """What the detectors are fitted and tested on: all conditions and framings, and a third in a din."""
-    din = [
-        dataclasses.replace(case, condition="din") for case in cases if not case.family and case.seed % 3 == 0
+    """What the detectors are fitted and tested on: every condition and framing."""
+    extremes = [
+        dataclasses.replace(case, condition=_EXTREMES[turn])
+        for case in cases
+        if case.family is None and (turn := case.seed % 6) in _EXTREMES
     ]
-    return with_framings([*with_conditions(cases), *din])
+    return with_framings([*with_conditions(cases), *extremes])
 
 
 def is_live(case: Case, transcript: str) -> bool:

@@ -32,6 +32,7 @@ _GENUINE: dict[str, Callable[[Case], bool]] = {
     "Codecs": _under("codec"),
     "Music at 10 to 20 dB": _under("music"),
     "Talk at 12 to 22 dB": _under("talk"),
+    "After a noise suppressor": _under("suppressed"),
     "A room and noise": _under("noisy room"),
     "Noise at 3 to 10 dB": _under("loud noise"),
     "Noise at -2 to 8 dB, also before and after": _under("din"),
