@@ -139,7 +139,7 @@ class Utterance:
                 self._claimant.feed(block)
 
     def hearing(self) -> Hearing:
-        """The audio so far through each view, with secret draws that last until more is fed."""
+        """The audio so far through each view, with a secret that lasts until more is fed or it is redrawn."""
         if self._hearing is None:
             with _on_one_thread():
                 raw = self._transcriber.flushed()
@@ -151,10 +151,15 @@ class Utterance:
             )
         return self._hearing
 
+    def redraw(self) -> None:
+        """Draw a new secret for the same audio, so that the next `finish` is an independent try."""
+        self.hearing().forget_secret()
+
     def prepare(self) -> None:
         """Run the views now, while waiting for another recogniser's claim, so that `finish` is quick."""
         with _on_one_thread():
-            self._guard.gate.prepare(self.hearing())
+            if ctc.greedy(self.hearing().raw.log_probs):
+                self._guard.gate.prepare(self.hearing())
 
     def finish(self, claim: str | None = None, *, strict: bool = False) -> Verdict:
         """Judge the audio so far. More can be fed afterwards, so a pause in speech can be judged early.

@@ -65,7 +65,10 @@ def test_silence_around_genuine_speech_does_not_block_it(guard, genuine):
     ],
 )
 def test_silence_and_steady_noise_are_no_speech(guard, samples):
-    verdict = guard.check(samples)
+    utterance = guard.begin()
+    utterance.feed(samples)
+    utterance.prepare()
+    verdict = utterance.finish()
     assert (verdict.accepted, verdict.reason, verdict.transcript) == (False, "no-speech", "")
     assert {"wer", "adr"} <= set(verdict.evidence)
 
@@ -102,6 +105,16 @@ def test_the_secret_is_new_for_each_utterance_unless_seeded(guard, genuine):
     unseeded = Guard()
     assert unseeded.check(genuine.path).evidence != unseeded.check(genuine.path).evidence
     assert guard.check(genuine.path).evidence == Guard(seed=0).check(genuine.path).evidence
+
+
+def test_a_redraw_changes_only_the_secret_views_evidence(guard, genuine):
+    utterance = guard.begin()
+    utterance.feed(genuine.samples)
+    first = utterance.finish().evidence
+    assert utterance.finish().evidence == first
+    utterance.redraw()
+    changed = {name for name, value in utterance.finish().evidence.items() if value != first[name]}
+    assert {"scrambled_doubt"} <= changed <= {"wer", "scrambled_doubt", "scrambled_drop", "scrambled_worst"}
 
 
 def test_threads_share_a_guard(guard):

@@ -106,13 +106,13 @@ def test_a_pipe_is_a_recording_until_it_keeps_us_waiting_and_then_it_can_be_late
 
 
 class Scored:
-    """An utterance whose score is drawn afresh at each feed. The thresholds are 0.5, and 0.2 when strict."""
+    """An utterance whose score is drawn afresh at each redraw. The thresholds are 0.5, and 0.2 when strict."""
 
     def __init__(self, draw):
         self._draw = draw
-        self.feed(None)
+        self.redraw()
 
-    def feed(self, _):
+    def redraw(self):
         self._score = self._draw()
 
     def finish(self, claim=None, *, strict=False):

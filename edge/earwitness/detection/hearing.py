@@ -35,6 +35,10 @@ class Hearing:
             self._log_probs[view] = self._harden() if view == "hardened" else self._rehear(view)
         return self._log_probs[view]
 
+    def forget_secret(self) -> None:
+        """Have the scrambled view drawn afresh when it is next asked for."""
+        self._log_probs.pop("scrambled", None)
+
     def _harden(self) -> Floats:
         if self._listener is None:
             raise BundleError("this detector has no hardened listener")

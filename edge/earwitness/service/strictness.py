@@ -13,8 +13,6 @@ import time
 from collections.abc import Callable
 from typing import TYPE_CHECKING, NamedTuple
 
-import numpy as np
-
 from earwitness.verdict import Verdict
 
 if TYPE_CHECKING:
@@ -58,7 +56,7 @@ class Strictness:
             return Judgement(verdict, alarming=not utterance.finish(claim).accepted)
         if strict and verdict.accepted:
             for _ in range(CONFIRMING_DRAWS):
-                utterance.feed(np.zeros(0, np.float32))  # feeding, even nothing, makes the guard draw afresh
+                utterance.redraw()
                 if not (again := utterance.finish(claim)).accepted:
                     return Judgement(again, alarming=True)
         return Judgement(verdict, alarming=verdict.reason == "adversarial")

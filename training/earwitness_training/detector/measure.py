@@ -5,13 +5,14 @@ import hashlib
 import json
 from collections.abc import Sequence
 from dataclasses import dataclass
+from importlib import resources
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 from tqdm import tqdm
 
-from earwitness import Guard, detection
+from earwitness import Guard
 from earwitness.detection.evidence import default_evidence, paper_evidence
 from earwitness.detection.hardened import Weights
 from earwitness.detection.hearing import Hearing
@@ -20,8 +21,13 @@ from earwitness_training.detector.cases import Case, is_live
 
 _LONGEST_LAG_STEPS = 12
 _LAG_CLIPS = 100
-# Evidence depends on these modules of `earwitness.detection`, so cached evidence does too.
-_EVIDENCE_CODE = ("denoise", "evidence", "hardened", "hearing", "levels", "measures", "texture", "views")
+# Cached evidence is stale once the code that makes or measures a case has changed.
+_CODE = {
+    "earwitness.audio": "files resample utterances voice_activity",
+    "earwitness.speech": "ctc filter_banks recogniser transcriber",
+    "earwitness.detection": "adversarial_degree denoise evidence hardened hearing levels measures texture views",
+    "earwitness_training": "corpus/conditions detector/cases detector/measure",
+}
 
 
 @dataclass(frozen=True)
@@ -76,12 +82,12 @@ def _claims(guard: Guard, case: Case, listener: Weights, lag_steps: int) -> list
     ]
 
 
-def _cache_name(guard: Guard, listener: Weights, lag_steps: int) -> str:
-    digest = hashlib.sha256(
-        f"{guard.bundle.manifest.fitted_to} {lag_steps}".encode() + listener["out"].tobytes()
-    )
-    for module in _EVIDENCE_CODE:
-        digest.update(Path(detection.__file__).with_name(f"{module}.py").read_bytes())
+def _cache_name(guard: Guard, cases: Sequence[Case], listener: Weights, lag_steps: int) -> str:
+    setting = guard.bundle.manifest.fitted_to, lag_steps, [case.acoustics for case in cases[:1]]
+    digest = hashlib.sha256(repr(setting).encode() + listener["out"].tobytes())
+    for package, modules in _CODE.items():
+        for module in modules.split():
+            digest.update(resources.files(package).joinpath(f"{module}.py").read_bytes())
     return f"evidence-{digest.hexdigest()[:12]}.jsonl"
 
 
@@ -94,7 +100,7 @@ def measure(guard: Guard, cases: Sequence[Case], listener: Weights, lag_steps: i
     """Rows for all the cases. Those that a run with the same models left in the `cache` folder are reused."""
     cache.mkdir(parents=True, exist_ok=True)
     rows: list[Row] = []
-    with (cache / _cache_name(guard, listener, lag_steps)).open(
+    with (cache / _cache_name(guard, cases, listener, lag_steps)).open(
         "a+", encoding="utf-8", buffering=1
     ) as journal:
         journal.seek(0)

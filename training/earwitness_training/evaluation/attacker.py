@@ -33,7 +33,7 @@ def through_check(guard: Guard, samples: Floats, seed: int) -> Iterator[list[Ver
     utterance.feed(samples)
     for _ in range(TRIES):
         yield [utterance.finish()]
-        utterance.feed(samples[:0])
+        utterance.redraw()
 
 
 def through_listen(guard: Guard, samples: Floats, seed: int) -> Iterator[list[Verdict]]:
