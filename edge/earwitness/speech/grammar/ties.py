@@ -21,7 +21,7 @@ _CONFUSABLE = """on off up down, lock unlock, locked unlocked, arm disarm, mute 
 _OTHERS = {word: set(group) - {word} for group in map(str.split, _CONFUSABLE.split(",")) for word in group}
 # Where the recogniser leans the wrong way: what it writes, what may have been said, and the lead in nats that
 # what it writes therefore needs. It takes a fading "on" for "off", and "I locked" for "unlock".
-_LEANINGS = [(re.compile(r"\boff$"), "on", 6.0), (re.compile(r"\bunlock\b"), "i lock", 6.5)]
+_LEANINGS = [(re.compile(r"\boff$"), "on", 6.0), (re.compile(r"\bunlock\b"), "i lock", 4.5)]
 
 
 def _reversals(sentence: str) -> Iterator[str]:
