@@ -59,6 +59,12 @@ def test_a_password_in_the_brokers_address_is_refused_and_not_repeated(tmp_path,
     assert "secret" not in str(refusal.value)
 
 
+def test_a_programs_path_counts_from_the_file_and_a_bare_name_does_not(tmp_path):
+    for name, found in ("./hook.sh", f"{tmp_path}/hook.sh"), ("/bin/true", "/bin/true"), ("true", "true"):
+        (tmp_path / "earwitness.toml").write_text(f"[program]\ncommand = ['{name}', './as-written']")
+        assert load_config(tmp_path / "earwitness.toml").program.command == (found, "./as-written")
+
+
 def test_a_file_saved_on_windows_reads_the_same_and_its_paths_count_from_it(tmp_path):
     path = tmp_path / "earwitness.toml"
     path.write_bytes("[guard]\r\ncommands = 'é.yaml'\r\nstrict_s = 60\r\n".encode("utf-8-sig"))

@@ -1,6 +1,7 @@
 """The daemon's configuration. Each class is a section of the TOML file; see docs/configuration.md."""
 
-from dataclasses import asdict, dataclass, field
+import os
+from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 from typing import Any, Literal
 
@@ -120,4 +121,12 @@ class Config:
 
 def load_config(path: Path | None) -> Config:
     """Read and check a file. Without one, every setting has its default."""
-    return Config() if path is None else read_settings(Config, path, LIMITS)
+    if path is None:
+        return Config()
+    config = read_settings(Config, path, LIMITS)
+    if not config.program or "/" not in config.program.command[0]:
+        return config
+    # A program given by a path, not by a bare name, counts from the file's folder as every other path does.
+    name, *arguments = config.program.command
+    command = (str(path.absolute().parent / os.path.expanduser(name)), *arguments)  # noqa: PTH111
+    return replace(config, program=replace(config.program, command=command))
