@@ -106,7 +106,7 @@ def test_a_pipe_is_a_recording_until_it_keeps_us_waiting_and_then_it_can_be_late
 
 
 class Scored:
-    """An utterance whose score is drawn afresh at each redraw. The thresholds are 0.5, and 0.2 when strict."""
+    """An utterance whose score is new at each redraw. The thresholds are 0.5, and 0.2 when strict."""
 
     def __init__(self, draw):
         self._draw = draw
@@ -162,16 +162,17 @@ def test_of_tries_made_at_once_only_one_meets_the_usual_gate():
     assert asked == [False] + [True] * 7
 
 
-def test_each_confirmation_has_secret_views_of_its_own(genuine, monkeypatch):
-    strictness, hearings, finish = Strictness(), [], Utterance.finish
+def test_each_confirmation_has_a_secret_view_of_its_own_and_shares_the_others(genuine, monkeypatch):
+    strictness, views, finish = Strictness(), [], Utterance.finish
     strictness.alarm()
 
     def spied(self, claim, strict=False):
-        hearings.append(self.hearing())
+        views.append([self.hearing().log_probs(view) for view in ("scrambled", "hardened")])
         return finish(self, claim)
 
     monkeypatch.setattr(Utterance, "finish", spied)
-    utterance = Guard(threshold=0.999).begin()
+    utterance = Guard(threshold=0.999, seed=0).begin()
     utterance.feed(genuine.samples)
     assert strictness.judge(utterance).accepted
-    assert len(set(map(id, hearings))) == 4
+    assert len({scrambled.tobytes() for scrambled, _ in views}) == 4
+    assert len({id(hardened) for _, hardened in views}) == 1
