@@ -15,7 +15,7 @@ from earwitness.speech import ctc
 from earwitness.speech.filter_banks import WINDOW_FEATURES
 from earwitness_training.corpus.batches import Batches
 from earwitness_training.corpus.clips import Clip
-from earwitness_training.deep_speech import augmentation, checkpoint, host, training
+from earwitness_training.deep_speech import augmentation, checkpoint, host, objective, training
 from earwitness_training.deep_speech.optimiser import Optimiser, orthogonalised
 from earwitness_training.evaluation.error_rates import error_rates
 
@@ -127,6 +127,17 @@ def test_muon_steps_along_the_gradients_singular_vectors(shape):
     left, _, right = np.linalg.svd(matrices, full_matrices=False)
     core = left.swapaxes(1, 2) @ np.array(orthogonalised(matrices, "float32")) @ right.swapaxes(1, 2)
     assert np.abs(core - np.eye(40)).max() < 0.35
+
+
+@pytest.mark.parametrize("preset", checkpoint.PRESETS)
+def test_no_recurrent_loop_reads_a_weight_as_the_gradient_would_keep_a_copy_a_step(preset):
+    import tensorflow as tf  # JAX imports this file above
+
+    model = checkpoint.build(preset, width=8, **({"blocks": 1} if preset == "edge" else {}))
+    forward = tf.function(lambda audio: model(objective.model_input(model, audio, None)), autograph=False)
+    loops = forward.get_concrete_function(tf.zeros((1, 8000))).graph.as_graph_def().library.function
+    inside = {node.op for loop in loops for node in loop.node_def}
+    assert any("MatMul" in op for op in inside) and "ReadVariableOp" not in inside
 
 
 def test_an_overflow_changes_only_the_loss_scale():

@@ -1,5 +1,7 @@
 """The `edge` preset: a causal Deep Speech that streams with explicit state."""
 
+import functools
+
 import keras
 from keras import layers, ops
 
@@ -24,6 +26,13 @@ def _near_delay(shape: tuple[int, int], dtype: str | None = None) -> Tensor:
     return delay[:, None] + keras.initializers.RandomUniform(-0.1, 0.1)(shape, dtype)
 
 
+def _lstm_step(kernel: Tensor, memory: tuple[Tensor, Tensor], gates: Tensor) -> tuple[Tensor, Tensor]:
+    hidden, cell = memory
+    admit, keep, candidate, emit = ops.split(gates + ops.matmul(hidden, kernel), 4, axis=-1)
+    cell = ops.sigmoid(keep) * cell + ops.sigmoid(admit) * ops.tanh(candidate)
+    return ops.sigmoid(emit) * ops.tanh(cell), cell
+
+
 class Block(keras.Layer):
     """A causal depthwise convolution, an LSTM and a feed-forward layer, the last two residual."""
 
@@ -39,14 +48,6 @@ class Block(keras.Layer):
         )
         self.dropout = layers.Dropout(dropout)
 
-    def _lstm_step(self, memory: tuple[Tensor, Tensor], gates: Tensor) -> tuple[Tensor, Tensor]:
-        hidden, cell = memory
-        admit, keep, candidate, emit = ops.split(
-            gates + ops.matmul(hidden, self.recurrent_kernel), 4, axis=-1
-        )
-        cell = ops.sigmoid(keep) * cell + ops.sigmoid(admit) * ops.tanh(candidate)
-        return ops.sigmoid(emit) * ops.tanh(cell), cell
-
     def call(
         self, x: Tensor, state: Tensor, unroll: bool = False, training: bool = False
     ) -> tuple[Tensor, Tensor]:
@@ -55,13 +56,15 @@ class Block(keras.Layer):
         inputs = ops.concatenate([state[:-2], x], axis=0)
         x = sum(inputs[tap : tap + steps] * self.taps[tap] for tap in range(CONVOLUTION_TAPS))
         gates = self.gates(self.lstm_norm(x))  # hoisted out of the loop: one large product
+        # Read inside the loop, the kernel would be kept once for each step, for TensorFlow's gradient.
+        step = functools.partial(_lstm_step, ops.copy(self.recurrent_kernel))
         if unroll:  # with slices, as XNNPACK has no stack or unstack
             memory = (state[-2:-1], state[-1:])
             hidden = ops.concatenate(
-                [(memory := self._lstm_step(memory, gates[at : at + 1]))[0] for at in range(steps)], axis=0
+                [(memory := step(memory, gates[at : at + 1]))[0] for at in range(steps)], axis=0
             )
         else:
-            hidden, cells = backend.scan(self._lstm_step, (state[-2], state[-1]), gates)
+            hidden, cells = backend.scan(step, (state[-2], state[-1]), gates)
             memory = (hidden[-1:], cells[-1:])
         x = x + self.dropout(hidden, training=training)
         expanded = self.dropout(self.up(self.feed_forward_norm(x)), training=training)
