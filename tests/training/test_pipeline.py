@@ -12,15 +12,16 @@ import pytest
 import builders
 from earwitness import Guard
 from earwitness.bundle import SHIPPED, Bundle
+from earwitness.errors import EarwitnessError
 from earwitness_training.bundling import read_bundle, write_bundle
 from earwitness_training.corpus.clips import Clip
 from earwitness_training.detector.cases import Case, load_cases
 from earwitness_training.evaluation import paper_protocol, report, report_page
 from earwitness_training.evaluation.report_plots import Example
-from earwitness_training.pipeline import attack_stage, commands
+from earwitness_training.pipeline import attack_stage, commands, detector_stages, subject
 from earwitness_training.pipeline.__main__ import main
 from earwitness_training.pipeline.attack_stage import link_benign
-from earwitness_training.pipeline.runner import PipelineError, Stage, run_stages
+from earwitness_training.pipeline.runner import Done, PipelineError, Stage, run_stages
 from earwitness_training.pipeline.settings import REAL, Settings
 
 
@@ -173,6 +174,19 @@ def test_a_refitted_rehearsal_stays_marked(settings_of, option):
     write_bundle(Path("old/bundle"), dataclasses.replace(read_bundle(SHIPPED), rehearsal=True))
     builders.write_audio(Path("data/noise/hum.wav"), builders.tone(0.1))
     assert settings_of(f"detectors --data=data {option}").scale.rehearsal
+
+
+def test_an_untrained_recogniser_is_named_when_detectors_cannot_be_fitted(tmp_path, monkeypatch):
+    def fit_detectors(*arguments):
+        raise EarwitnessError("too few genuine speakers")
+
+    monkeypatch.setattr(detector_stages, "fit_detectors", fit_detectors)
+    monkeypatch.setattr(detector_stages, "cases_of", lambda earlier, settings: [])
+    subject.export(None, tmp_path)
+    stage = detector_stages.detector_stage(Settings(tmp_path, tmp_path, REAL))
+    for cer, ending in ((0.997, r"\(CER 100%\), so first raise STEPS=$"), (0.1, "speakers$")):
+        with pytest.raises(EarwitnessError, match=ending):
+            stage.run(tmp_path, {"export": Done(tmp_path, {"float": {"cer": cer}}, "")})
 
 
 def test_shards_get_every_batch_once_and_an_equal_share(tmp_path, monkeypatch):

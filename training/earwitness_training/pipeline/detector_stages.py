@@ -13,6 +13,7 @@ import numpy as np
 
 from earwitness.bundle import MANIFEST, SHIPPED
 from earwitness.detection.hardened import load_weights
+from earwitness.errors import EarwitnessError
 from earwitness.saving import save
 from earwitness_training.bundling import read_bundle, write_bundle
 from earwitness_training.detector.cases import CALIBRATION, Case, load_cases, with_conditions
@@ -34,6 +35,7 @@ from earwitness_training.pipeline.settings import Settings
 from earwitness_training.pipeline.subject import DRAFT, Subject, write_draft
 
 _FITTED = "bundle"
+_DEAF_CER = 0.9
 _DETECTION_CODE = (
     "earwitness.detection",
     "earwitness.speech",
@@ -109,7 +111,14 @@ def detector_stage(settings: Settings) -> Stage:
 
     def run(folder: Path, earlier: Earlier) -> Figures:
         subject, cases = Subject(earlier["export"].folder), cases_of(earlier, settings)
-        detectors = fit_detectors(subject.guard, cases, settings.run / "cache", listener)
+        try:
+            detectors = fit_detectors(subject.guard, cases, settings.run / "cache", listener)
+        except EarwitnessError as error:
+            if (cer := earlier["export"].figures.get("float", {}).get("cer", 0)) < _DEAF_CER:
+                raise
+            raise PipelineError(
+                f"{error}. The recogniser hears almost nothing yet (CER {cer:.0%}), so first raise STEPS="
+            ) from error
         contents = dataclasses.replace(
             read_bundle(subject.folder / DRAFT), detectors=detectors, rehearsal=settings.scale.rehearsal
         )
