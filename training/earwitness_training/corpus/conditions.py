@@ -77,13 +77,14 @@ def simulated_room(random: Random) -> Floats:
     return tail.astype(np.float32)
 
 
-def through_codec(random: Random, speech: Floats) -> Floats:
-    """A round trip through a lossy format or a telephone's sample rate."""
-    container, subtype = pick(random, _CODECS)
+def through_codec(random: Random, speech: Floats, starved: bool = False) -> Floats:
+    """A round trip through a lossy format or a telephone's sample rate, or through MP3 at 8 to 32 kbit/s."""
+    container, subtype = _CODECS[0] if starved else pick(random, _CODECS)
+    quality = {"bitrate_mode": "CONSTANT", "compression_level": random.uniform(0.82, 0.99)} if starved else {}
     rate = 8000 if subtype == "ULAW" else RATE
     file = io.BytesIO()
     narrowed = resample(speech, RATE * RATE // rate)  # twice the rate in, half the samples out
-    soundfile.write(file, np.clip(narrowed, -1, 1), rate, subtype, format=container)
+    soundfile.write(file, np.clip(narrowed, -1, 1), rate, subtype, format=container, **quality)
     file.seek(0)
     return resample(soundfile.read(file, dtype="float32")[0], rate)
 
@@ -167,6 +168,7 @@ CONDITIONS: dict[str, Condition] = {
     "noise": _under(Acoustics.noise, 10, 20),
     "room": Acoustics.reverberate,
     "codec": lambda acoustics, random, speech: through_codec(random, speech),
+    "starved codec": lambda acoustics, random, speech: through_codec(random, speech, starved=True),
     "music": _under(lambda acoustics, random, length: music(random, length), 10, 20),
     "talk": _under(Acoustics.babble, 12, 22),
     "loud noise": _under(Acoustics.noise, 3, 10),

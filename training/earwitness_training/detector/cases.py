@@ -44,7 +44,7 @@ _DEGRADATIONS = (
     "noisy room",
     "gain",
 )
-_EXTREMES = {0: "din", 1: "suppressed", 3: "din"}  # of six turns; half the clips get one of these too
+_EXTREMES = {0: "din", 1: "suppressed", 3: "din", 4: "starved codec"}  # by a clip's turn, out of six
 
 
 def stable_hash(text: str) -> int:

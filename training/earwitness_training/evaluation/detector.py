@@ -30,6 +30,7 @@ _GENUINE: dict[str, Callable[[Case], bool]] = {
     "Synthetic, clean": lambda case: _CLEAN(case) and case.source == SYNTHETIC,
     "Gain of -40 to -10 dBFS": _under("gain"),
     "Codecs": _under("codec"),
+    "MP3 at 8 to 32 kbit/s": _under("starved codec"),
     "Music at 10 to 20 dB": _under("music"),
     "Talk at 12 to 22 dB": _under("talk"),
     "After a noise suppressor": _under("suppressed"),
