@@ -10,8 +10,6 @@ from earwitness.verdict import ClaimKind
 from earwitness_training.detector.measure import Row
 from earwitness_training.evaluation.statistics import threshold_at
 
-# Speech that must get through. Harsher conditions are trained on and reported, but don't move the line.
-_EVERYDAY = ("clean", "gain", "noise", "room", "codec", "music")
 _COMMAND_DOUBT = 0.0  # log nats a character; the grammar's decoder seldom picks a sentence that fits worse
 _STRICT_SHARE = 0.02
 _QUANTILES = np.linspace(0, 1, 51)
@@ -19,8 +17,8 @@ _QUANTILES = np.linspace(0, 1, 51)
 # Which rows stand for each kind of claim, and what share of them may be rejected. Another recogniser's
 # claim also faces the support detector, which takes most of its allowance.
 KINDS: dict[ClaimKind, tuple[Callable[[Row], bool], float]] = {
-    "transcript": (lambda row: row.own, 0.005),
-    "command": (lambda row: row.true and row.default["doubt"] < _COMMAND_DOUBT, 0.004),
+    "transcript": (lambda row: row.own, 0.006),
+    "command": (lambda row: row.true and row.default["doubt"] < _COMMAND_DOUBT, 0.008),
     "external": (lambda row: row.true, 0.003),
 }
 
@@ -28,11 +26,13 @@ KINDS: dict[ClaimKind, tuple[Callable[[Row], bool], float]] = {
 def calibrate(rows: Sequence[Row], scores: Floats) -> dict[str, Calibration]:
     """A calibration for each kind of claim, from held-out rows and their scores."""
     families = np.array([row.case.family or "" for row in rows])
-    everyday = np.array([row.case.condition in _EVERYDAY for row in rows]) & (families == "")
+    everyday = np.array([row.case.everyday for row in rows])
     calibrations: dict[str, Calibration] = {}
     for kind, (stands_for, share) in KINDS.items():
         chosen = np.array([stands_for(row) for row in rows])
-        genuine = scores[chosen & everyday] if (chosen & everyday).any() else scores[families == ""]
+        # A grammar still finds its commands in a din, so there the gate must let them through.
+        counted = chosen & (families == "" if kind == "command" else everyday)
+        genuine = scores[counted] if counted.any() else scores[families == ""]
         # A score of 1 means "beyond doubt", and must be refused whatever the genuine clips scored.
         lines = (min(threshold_at(genuine, allowed), 0.9999) for allowed in (share, _STRICT_SHARE))
         attacks = {

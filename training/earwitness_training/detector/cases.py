@@ -72,6 +72,11 @@ class Case:
         return stable_hash(f"{self.family}/{self.path.name}/{self.condition}")
 
     @property
+    def everyday(self) -> bool:
+        """Whether it is genuine speech that must get through. Harsher conditions don't move a threshold."""
+        return self.family is None and self.condition in ("clean", "gain", "noise", "room", "codec", "music")
+
+    @property
     def fold(self) -> int:
         """`CALIBRATION`, or a cross-validation fold below `FOLDS`."""
         random = np.random.default_rng(stable_hash(self.group))

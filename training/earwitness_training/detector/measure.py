@@ -25,7 +25,8 @@ _LAG_CLIPS = 100
 _CODE = {
     "earwitness.audio": "files resample utterances voice_activity",
     "earwitness.speech": "ctc filter_banks recogniser transcriber",
-    "earwitness.detection": "adversarial_degree denoise evidence hardened hearing levels measures texture views",
+    "earwitness.detection": "adversarial_degree denoise evidence hardened hearing levels measures "
+    "texture views wer",
     "earwitness_training": "corpus/conditions detector/cases detector/measure",
 }
 
