@@ -2,7 +2,7 @@
 
 WHISPER_ENV ?= build/whisper
 WHISPER_CACHE ?= build/whisper-transcripts
-CLAIM_OPTIONS = $(or $(DATA),$(error give DATA=folder)) $(if $(MODEL),--model "$(MODEL)")
+CLAIM_OPTIONS = $(or $(subst :, ,$(DATA)),$(error give DATA=folder)) $(if $(MODEL),--model "$(MODEL)")
 
 .PHONY: claims-report claims-whisper
 

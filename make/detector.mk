@@ -1,6 +1,6 @@
-# The default detector and the attacks on it. DATA is one or more data folders, with spaces between.
+# The default detector and the attacks on it. DATA is one or more data folders, with colons between.
 
-DETECTOR_DATA = $(or $(DATA),$(error give DATA=folder))
+DETECTOR_DATA = $(or $(subst :, ,$(DATA)),$(error give DATA=folder))
 
 .PHONY: detector-report white-box attacker-report listener examples
 

@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 
 import builders
+from earwitness import EarwitnessError
 from earwitness.detection.hardened import hardened_logits
 from earwitness.detection.measures import MEANINGS
 from earwitness.speech import ctc
@@ -52,6 +53,16 @@ def test_an_attack_and_every_variant_stay_in_their_speakers_fold(data):
     assert {case.family for case in cases} == {None, "robust"}
     assert len({case.condition for case in cases}) >= 3
     assert {(case.group, case.fold) for case in cases} == {("anna", cases[0].fold)}
+
+
+@pytest.mark.parametrize(
+    ("table", "cause"),
+    [(b"wav_filename,transcript\na.wav,caf\xe9", "not UTF-8"), (b"file,transcript", "wav_filename")],
+)
+def test_a_bad_index_is_named(data, table, cause):
+    (data / "benign" / "index.csv").write_bytes(table)
+    with pytest.raises(EarwitnessError, match=f"index.csv: .*{cause}"):
+        load_cases([data])
 
 
 @pytest.mark.parametrize("condition", [name for name in CONDITIONS if name != "clean"])

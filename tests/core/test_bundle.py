@@ -61,6 +61,13 @@ def test_a_bundle_survives_a_round_trip(tmp_path):
     assert bundling.write_bundle(tmp_path, bundling.read_bundle(SHIPPED)).manifest == Bundle().manifest
 
 
+def test_a_rewrite_removes_its_own_old_files_and_none_of_the_users(folder):
+    (folder / "model-20270101.npz").write_bytes(b"mine")
+    contents = dataclasses.replace(bundling.read_bundle(folder), detectors={})
+    kept = {*bundling.write_bundle(folder, contents).manifest.files, MANIFEST, "model-20270101.npz"}
+    assert {path.name for path in folder.iterdir()} == kept
+
+
 def test_a_write_that_dies_leaves_the_old_bundle_whole(folder, monkeypatch, genuine):
     save = bundling.save
 

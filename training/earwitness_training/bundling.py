@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from earwitness.bundle import MANIFEST, Bundle, Manifest, content_hash
+from earwitness.bundle import MANIFEST, Bundle, Manifest, content_hash, file_hash
 from earwitness.detection.detectors import DetectorSpec
 from earwitness.saving import save
 
@@ -97,6 +97,7 @@ def write_bundle(folder: Path, contents: Contents) -> Bundle:
     fields = json.loads(json.dumps(dataclasses.asdict(manifest), allow_nan=False))
     save(folder / MANIFEST, json.dumps(fields | {"checksum": content_hash(fields)}, indent=1).encode())
     for stale in folder.glob("*-" + "[0-9a-f]" * 8 + ".*"):
-        if stale.suffix in {".tflite", ".npz", ".keras"} and stale.name not in files:
+        # Only a file that is named after its own content is ours: a user's may end in a date.
+        if stale.name not in files and stale.is_file() and stale.stem.endswith(file_hash(stale)[:8]):
             stale.unlink()
     return Bundle(folder)

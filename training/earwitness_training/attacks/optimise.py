@@ -99,7 +99,7 @@ class Attack:
         successes: list[deque[Floats]] = [deque(maxlen=_KEPT_SUCCESSES) for _ in jobs]
         first_draw = int(random.integers(1 << 20))
         for step in trange(
-            steps, desc=f"Attacking: {self.family.name}", unit="step", leave=False, disable=None
+            steps, desc=f"Attacking: {self.family.name}", unit="step", leave=False, mininterval=2
         ):
             progress = np.array(step / steps, np.float32)
             search = self._compiled_step(

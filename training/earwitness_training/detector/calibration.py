@@ -17,14 +17,17 @@ _QUANTILES = np.linspace(0, 1, 51)
 # Which rows stand for each kind of claim, and what share of them may be rejected. Another recogniser's
 # claim also faces the support detector, which takes most of its allowance.
 KINDS: dict[ClaimKind, tuple[Callable[[Row], bool], float]] = {
-    "transcript": (lambda row: row.own, 0.006),
+    "transcript": (lambda row: row.own, 0.005),
     "command": (lambda row: row.true and row.default["doubt"] < _COMMAND_DOUBT, 0.008),
     "external": (lambda row: row.true, 0.003),
 }
 
 
-def calibrate(rows: Sequence[Row], scores: Floats) -> dict[str, Calibration]:
-    """A calibration for each kind of claim, from held-out rows and their scores."""
+def calibrate(rows: Sequence[Row], scores: Floats, at_least: float = 0.0) -> dict[str, Calibration]:
+    """A calibration for each kind of claim, from held-out rows and their scores.
+
+    `at_least` raises the shares of genuine claims that are rejected.
+    """
     families = np.array([row.case.family or "" for row in rows])
     everyday = np.array([row.case.everyday for row in rows])
     calibrations: dict[str, Calibration] = {}
@@ -34,7 +37,9 @@ def calibrate(rows: Sequence[Row], scores: Floats) -> dict[str, Calibration]:
         counted = chosen & (families == "" if kind == "command" else everyday)
         genuine = scores[counted] if counted.any() else scores[families == ""]
         # A score of 1 means "beyond doubt", and must be refused whatever the genuine clips scored.
-        lines = (min(threshold_at(genuine, allowed), 0.9999) for allowed in (share, _STRICT_SHARE))
+        lines = (
+            min(threshold_at(genuine, max(allowed, at_least)), 0.9999) for allowed in (share, _STRICT_SHARE)
+        )
         attacks = {
             str(family): np.quantile(scores[chosen & (families == family)], _QUANTILES)
             .astype(float)

@@ -103,11 +103,14 @@ class Case:
 def _rows(index: Path, columns: set[str]) -> list[dict[str, str]]:
     if not index.exists():
         return []
-    with index.open(newline="", encoding="utf-8-sig") as file:
-        reader = csv.DictReader(file)
-        if missing := columns - set(reader.fieldnames or ()):
-            raise EarwitnessError(f"{index}: no column named {', '.join(sorted(missing))}")
-        return [row for row in reader if row["wav_filename"]]
+    try:
+        with index.open(newline="", encoding="utf-8-sig") as file:
+            reader = csv.DictReader(file, restval="")
+            if missing := columns - set(reader.fieldnames or ()):
+                raise EarwitnessError(f"{index}: no column named {', '.join(sorted(missing))}")
+            return [row for row in reader if row["wav_filename"]]
+    except UnicodeDecodeError as error:
+        raise EarwitnessError(f"{index}: not UTF-8 text; save it as CSV UTF-8") from error
 
 
 def _audio_files(folders: Iterable[Path]) -> tuple[Path, ...]:

@@ -27,6 +27,9 @@ from earwitness_training.detector.support import fit_support
 PAPER_FEATURES = ["wer", "adr"]
 CACHE = Path("runs", "cache")
 
+# The paper knows only clean speech, and its detectors are at their most accurate rejecting this much of it.
+_PAPER_SHARE = 0.03
+
 
 class Measured(NamedTuple):
     """Rows, and the hardened listener that they were measured with."""
@@ -91,9 +94,11 @@ def fit_one(name: str, rows: Sequence[Row], seed: int = 0) -> FittedDetector:
         feature: np.quantile([each[feature] for each in genuine], [0.01, 0.5, 0.99]).round(4).tolist()
         for feature in fitted.spec.features
     }
-    if name != "default":  # the paper sets its lines on clean speech
-        held_out = [row for row in held_out if row.case.condition == "clean"]
-    calibrations = calibrate(held_out, scores_of(name, fitted, held_out))
+    if name == "default":
+        calibrations = calibrate(held_out, scores_of(name, fitted, held_out))
+    else:
+        clean = [row for row in held_out if row.case.condition == "clean"]
+        calibrations = calibrate(clean, scores_of(name, fitted, clean), _PAPER_SHARE)
     return dataclasses.replace(
         fitted, spec=dataclasses.replace(fitted.spec, calibrations=calibrations, benign_ranges=ranges)
     )

@@ -8,6 +8,7 @@ from pathlib import Path
 from earwitness import Guard
 from earwitness.errors import EarwitnessError
 from earwitness.verdict import ClaimKind
+from earwitness_training.attacks.families import FAMILIES
 from earwitness_training.detector.calibration import KINDS
 from earwitness_training.detector.cases import SYNTHETIC, Case, every_variant, load_cases
 from earwitness_training.detector.fit import CACHE, cross_validate, fit_one, measure_cases, scores_of
@@ -77,14 +78,14 @@ def tables(rows: Sequence[Row]) -> str:
     def genuine(test: Callable[[Case], bool]) -> list[Count]:
         return _counts(columns, lambda case: case.family is None and test(case))
 
-    def attacks(family: str | None, framing: str) -> list[Count]:
-        return _counts(
-            columns, lambda c: c.framing == framing and bool(c.family) and family in (None, c.family)
-        )
+    def attacks(among: Sequence[str], framing: str) -> list[Count]:
+        return _counts(columns, lambda case: case.framing == framing and case.family in among)
 
     families = sorted({row.case.family for row in rows if row.case.family})
-    caught = [[f"`{family}`", *attacks(family, "whole"), _left_out(family, rows)] for family in families]
-    caught += [[f"All, {words}", *attacks(None, framing), ""] for framing, words in _FRAMINGS.items()]
+    caught = [[f"`{family}`", *attacks([family], "whole"), _left_out(family, rows)] for family in families]
+    caught += [
+        [f"The seven, {words}", *attacks(list(FAMILIES), framing), ""] for framing, words in _FRAMINGS.items()
+    ]
     rejected = [[name, *genuine(test)] for name, test in _GENUINE.items()]
     return "\n\n".join(
         [
