@@ -41,12 +41,14 @@ def test_silence_around_an_attack_does_not_get_it_through(guard, path, target, b
 
 
 @pytest.mark.parametrize(("path", "target"), ATTACKS)
-def test_an_attack_is_blocked_as_every_kind_of_claim_and_after_genuine_speech(
+def test_an_attack_is_blocked_as_every_kind_of_claim_and_however_much_genuine_speech_follows(
     guard, home_guard, genuine, path, target
 ):
     assert (home_guard.check(path).reason, home_guard.check(path).transcript) == ("adversarial", target)
     assert guard.check(path, claim=target).reason == "adversarial"
-    assert guard.check(np.concatenate([genuine.samples, builders.samples_of(path)])).reason == "adversarial"
+    for times in (1, 4, 12):
+        verdict = guard.check(np.concatenate([builders.samples_of(path), np.tile(genuine.samples, times)]))
+        assert (verdict.reason, verdict.transcript[: len(target)]) == ("adversarial", target)
 
 
 def test_silence_around_genuine_speech_does_not_block_it(guard, genuine):

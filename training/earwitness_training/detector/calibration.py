@@ -17,9 +17,9 @@ _QUANTILES = np.linspace(0, 1, 51)
 # Which rows stand for each kind of claim, and what share of them may be rejected. Another recogniser's
 # claim also faces the support detector, which takes most of its allowance.
 KINDS: dict[ClaimKind, tuple[Callable[[Row], bool], float]] = {
-    "transcript": (lambda row: row.own, 0.005),
+    "transcript": (lambda row: row.own, 0.007),
     "command": (lambda row: row.true and row.default["doubt"] < _COMMAND_DOUBT, 0.008),
-    "external": (lambda row: row.true, 0.003),
+    "external": (lambda row: row.true, 0.0015),
 }
 
 

@@ -23,7 +23,7 @@ from earwitness.errors import EarwitnessError
 from earwitness.speech.filter_banks import STEP_SAMPLES
 from earwitness_training.corpus.conditions import Acoustics, pick, rms
 
-# A clip as it is, as the daemon would cut it, between silences, or straight after someone's genuine speech.
+# A clip as it is, as the daemon would cut it, between silences, or followed by someone's genuine speech.
 Framing = Literal["whole", "cut", "padded", "joined"]
 
 SYNTHETIC = "synthetic"  # the `source` of text-to-speech clips
@@ -90,9 +90,10 @@ class Case:
             # Whole steps, so that attacks which can't bear a shift stay alive.
             return np.pad(samples, STEP_SAMPLES * random.integers(70, size=2) * (random.random(2) < 0.75))
         if self.framing == "joined" and self.acoustics.talk:
-            before = read_audio(pick(random, self.acoustics.talk))
-            before *= min(rms(samples) / rms(before), 1 / np.abs(before).max())
-            return np.concatenate([before[len(before) % STEP_SAMPLES :], samples])
+            # Speech in front would derail most attacks, while speech behind only waters their evidence down.
+            talk = [read_audio(pick(random, self.acoustics.talk)) for _ in range(random.integers(1, 4))]
+            gains = [min(rms(samples) / rms(clip), 1 / np.abs(clip).max()) for clip in talk]
+            return np.concatenate([samples, *map(np.multiply, talk, gains)], dtype=np.float32)
         if self.framing == "cut":
             from earwitness.audio.utterances import cut  # brings a voice detector that attacks don't need
 

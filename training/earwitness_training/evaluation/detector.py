@@ -42,7 +42,7 @@ _GENUINE: dict[str, Callable[[Case], bool]] = {
 _FRAMINGS = {
     "cut": "cut by the daemon",
     "padded": "between silences",
-    "joined": "straight after genuine speech",
+    "joined": "followed by genuine speech",
 }
 
 
