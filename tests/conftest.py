@@ -1,6 +1,7 @@
 """Fixtures that all areas share, and the rule that CI skips nothing."""
 
 import os
+import signal
 from types import SimpleNamespace
 
 os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
@@ -11,6 +12,9 @@ from hypothesis import settings
 
 import builders
 from earwitness.cli.main import main
+
+# A suite started as a background job ignores Ctrl-C, and so would the programs that it tests.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=30, database=None)
 settings.load_profile("seeded")
