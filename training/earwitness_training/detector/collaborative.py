@@ -55,10 +55,11 @@ def fit_collaborative(rows: Sequence[Row], seed: int) -> keras.Model:
     evidence = np.array([[row.default[name] for name in FEATURES] for row in rows], np.float32)
     is_attack = np.array([row.case.family is not None for row in rows], np.float32)
     compressed, inputs = ops.convert_to_numpy(_signed_log(evidence)), keras.Input((len(FEATURES),))
+    weights = _weights(rows)
 
     def objection(pick: Floats, monotone: bool, share: float) -> Tensor:
         # Under ReLU, all genuine claims would sink to one score, and leave no tail to draw a line in.
-        mlp = fit_mlp(compressed @ pick, is_attack, _weights(rows), seed, 32, monotone, "softplus")
+        mlp = fit_mlp(compressed @ pick, is_attack, weights, seed, 32, monotone, "softplus")
         everyday = ops.convert_to_numpy(mlp(compressed[[row.case.everyday for row in rows]] @ pick))
         wide, line = np.quantile(everyday, [1 - _WIDE_SHARE, 1 - share]).tolist()
         picked = _signed_log(inputs)

@@ -21,10 +21,9 @@ from earwitness_training.detector.calibration import calibrate
 from earwitness_training.detector.cases import CALIBRATION, FOLDS, Case, every_variant
 from earwitness_training.detector.collaborative import FEATURES, fit_collaborative
 from earwitness_training.detector.measure import Row, find_lag, measure
-from earwitness_training.detector.mlp import export_mlp, fit_paper_mlp, keras_file
+from earwitness_training.detector.mlp import PAPER_FEATURES, export_mlp, fit_paper_mlp, keras_file
 from earwitness_training.detector.support import fit_support
 
-PAPER_FEATURES = ["wer", "adr"]
 CACHE = Path("runs", "cache")
 
 # The paper knows only clean speech, and its detectors are at their most accurate rejecting this much of it.
@@ -115,7 +114,7 @@ def cross_validate(name: str, rows: Sequence[Row]) -> Iterator[tuple[Row, float,
 
 def fit_gates(measured: Measured) -> dict[str, FittedDetector]:
     """The paper's three detectors, and the default."""
-    detectors = {name: fit_one(name, measured.rows) for name in ("wer", "adr", "paper", "default")}
+    detectors = {name: fit_one(name, measured.rows) for name in (*PAPER_FEATURES, "paper", "default")}
     default = detectors["default"]
     spec = dataclasses.replace(default.spec, lag_steps=measured.lag_steps)
     return detectors | {"default": dataclasses.replace(default, spec=spec, listener=measured.listener)}

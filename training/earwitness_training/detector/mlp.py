@@ -9,6 +9,8 @@ from keras import layers
 
 from earwitness.arrays import Floats
 
+PAPER_FEATURES = ["wer", "adr"]
+
 _BATCH = 256
 _UPDATES = 1500
 

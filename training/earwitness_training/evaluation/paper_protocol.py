@@ -12,15 +12,13 @@ from earwitness.detection.detectors import Calibration, Detector, DetectorSpec
 from earwitness.errors import EarwitnessError
 from earwitness.saving import save
 from earwitness_training.detector.cases import Case, stable_hash
-from earwitness_training.detector.mlp import export_mlp, fit_paper_mlp
+from earwitness_training.detector.mlp import PAPER_FEATURES, export_mlp, fit_paper_mlp
 from earwitness_training.evaluation.report import Judged
 
 MAX_CHARACTERS = 57
 FOLDS = 5
 
 Measured = tuple[Case, Mapping[str, float]]
-
-_FEATURES = ["wer", "adr"]
 
 
 def target_for(text: str) -> str:
@@ -38,7 +36,7 @@ def most_accurate_threshold(scores: Floats, is_attack: Floats) -> float:
 def fit_paper_detectors(measured: Sequence[Measured], folder: Path) -> dict[str, Detector]:
     """Train on the clean clips and attacks among these, with both classes weighing the same."""
     clean = [(case, evidence) for case, evidence in measured if case.condition == "clean"]
-    evidence = np.array([[each[name] for name in _FEATURES] for _, each in clean], np.float32)
+    evidence = np.array([[each[name] for name in PAPER_FEATURES] for _, each in clean], np.float32)
     is_attack = np.array([case.family is not None for case, _ in clean], np.float32)
     if len(set(is_attack)) < 2:
         raise EarwitnessError("too few working attacks or genuine clips to fit detectors; use more clips")
@@ -50,8 +48,8 @@ def fit_paper_detectors(measured: Sequence[Measured], folder: Path) -> dict[str,
 
     return {
         name: detector([name], None, most_accurate_threshold(np.minimum(values, 1), is_attack))
-        for name, values in zip(_FEATURES, evidence.T, strict=True)
-    } | {"paper": detector(_FEATURES, "paper.tflite", 0.5)}
+        for name, values in zip(PAPER_FEATURES, evidence.T, strict=True)
+    } | {"paper": detector(PAPER_FEATURES, "paper.tflite", 0.5)}
 
 
 def cross_validated(measured: Sequence[Measured], folder: Path) -> list[Judged]:
