@@ -7,7 +7,7 @@ import pytest
 from builders import ROOT
 
 PACKAGE = ROOT / "edge" / "earwitness"
-LAYERS = ["audio", "speech", "detection", "guard", "service", "benchmark", "cli"]
+LAYERS = ["audio", "detection", "guard", "service", "benchmark", "cli"]
 NOT_ON_THE_DEVICE = {"earwitness_training", "tensorflow", "keras", "jax", "scipy", "sklearn", "pickle"}
 
 

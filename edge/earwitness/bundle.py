@@ -9,7 +9,7 @@ from typing import Any
 
 from earwitness.detection.detectors import Calibration, Detector, DetectorSpec
 from earwitness.errors import BundleError
-from earwitness.speech.recogniser import LiteRecogniser, Recogniser
+from earwitness.recognisers.deep_speech.network import LiteRecogniser, Recogniser
 
 FORMAT_VERSION = 1
 MANIFEST = "manifest.json"

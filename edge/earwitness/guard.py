@@ -11,6 +11,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from threadpoolctl import ThreadpoolController
 
+from earwitness import ctc
 from earwitness.audio.files import read_audio
 from earwitness.audio.resample import resample
 from earwitness.audio.samples import FULL_SCALE, RATE, require_within_limit, to_16_bit_units
@@ -18,13 +19,12 @@ from earwitness.bundle import SHIPPED, Bundle
 from earwitness.detection.gate import Gate
 from earwitness.detection.hearing import Hearing
 from earwitness.errors import EarwitnessError
-from earwitness.speech import ctc
-from earwitness.speech.transcriber import Transcriber
+from earwitness.recognisers.deep_speech.transcriber import Transcriber
 from earwitness.verdict import ClaimKind, Reason, Verdict
 
 if TYPE_CHECKING:
-    from earwitness.speech.grammar import Command, Grammar
-    from earwitness.speech.mozilla import MozillaRecogniser
+    from earwitness.grammar import Command, Grammar
+    from earwitness.recognisers.mozilla import MozillaRecogniser
 
 StrPath = str | os.PathLike[str]
 
@@ -75,14 +75,14 @@ class Guard:
         self.mozilla: MozillaRecogniser | None = None
         if not isinstance(model, Bundle):
             if model is not None and _names_a_file(Path(model)):
-                from earwitness.speech import mozilla
+                from earwitness.recognisers import mozilla
 
                 self.mozilla, model = mozilla.MozillaRecogniser(Path(model)), None
             model = Bundle(SHIPPED if model is None else Path(model))
         self.bundle = model
         self.grammar: Grammar | None = None
         if commands is not None:
-            from earwitness.speech import grammar
+            from earwitness import grammar
 
             self.grammar = grammar.load_grammar(Path(commands), wake)
         self.recogniser = model.recogniser
@@ -183,7 +183,7 @@ class Utterance:
         return self._judge(command.sentence, command.sentence, "command", command, strict)
 
     def _judge_external(self, claim: str, strict: bool) -> Verdict:
-        from earwitness.speech.claims import UnreadableClaim, spoken_form
+        from earwitness.claims.spoken import UnreadableClaim, spoken_form
 
         log_probs = self.hearing().raw.log_probs
         if not claim.strip() or not ctc.greedy(log_probs):

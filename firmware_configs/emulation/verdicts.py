@@ -5,7 +5,7 @@ from pathlib import Path
 from earwitness import Guard
 from earwitness.audio.files import stream_audio
 from earwitness.audio.folders import audio_files_in
-from earwitness.service.listener import Listener
+from earwitness.service.listen.listener import Listener
 
 ROOT = Path(__file__).parents[2]
 

@@ -7,8 +7,8 @@ import numpy as np
 import pytest
 
 import builders
-from earwitness.speech import ctc
-from earwitness.speech import filter_banks as banks
+from earwitness import ctc
+from earwitness.features import filter_banks as banks
 from earwitness_training.attacks import channels, masking
 from earwitness_training.attacks.batch import MAX_LEAD_SAMPLES, Job, Victim, keras_victim, make_batch
 from earwitness_training.attacks.families import FAMILIES

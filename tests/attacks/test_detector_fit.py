@@ -8,10 +8,9 @@ import numpy as np
 import pytest
 
 import builders
-from earwitness import EarwitnessError
-from earwitness.detection.hardened import hardened_logits
+from earwitness import EarwitnessError, ctc
 from earwitness.detection.measures import MEANINGS
-from earwitness.speech import ctc
+from earwitness.recognisers.hardened import hardened_logits
 from earwitness_training.corpus.conditions import CONDITIONS, Acoustics, rms
 from earwitness_training.detector import fit, measure
 from earwitness_training.detector.cases import CALIBRATION, Case, every_variant, load_cases

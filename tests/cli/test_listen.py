@@ -18,10 +18,10 @@ from earwitness.audio.resample import Resampler
 from earwitness.audio.voice_activity import VoiceActivity
 from earwitness.detection.detectors import Detector
 from earwitness.detection.hearing import Hearing
+from earwitness.runtime.litert import Network
 from earwitness.service.outputs.audit import AuditLog
 from earwitness.service.outputs.stdout import Stdout
 from earwitness.service.strictness import Strictness
-from earwitness.speech.litert import Network
 
 HOME = "--seed=0", "--commands", builders.HOME_GRAMMAR
 BLOCK_ALL = "--detector=adr", "--threshold=0"

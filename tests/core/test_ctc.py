@@ -7,7 +7,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from earwitness.speech import ctc
+from earwitness import ctc
 
 
 def test_repeats_merge_blanks_part_them_and_spaces_are_tidied():

@@ -8,11 +8,11 @@ from hypothesis import strategies as st
 from scipy import fft, signal
 
 import builders
-from earwitness.detection.adversarial_degree import adversarial_degree
-from earwitness.detection.denoise import denoise, spectral_subtraction
-from earwitness.detection.levels import loud_mean, moving_sum
-from earwitness.detection.wer import wer
-from earwitness.speech import filter_banks as banks
+from earwitness.detection.paper.adversarial_degree import adversarial_degree
+from earwitness.detection.paper.denoise import denoise, spectral_subtraction
+from earwitness.detection.paper.wer import wer
+from earwitness.features import filter_banks as banks
+from earwitness.features.levels import loud_mean, moving_sum
 
 
 @given(st.integers(400, 3000))

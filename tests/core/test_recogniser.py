@@ -5,10 +5,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import builders
-from earwitness.speech import ctc
-from earwitness.speech import filter_banks as banks
-from earwitness.speech.recogniser import LiteRecogniser
-from earwitness.speech.transcriber import Transcriber
+from earwitness import ctc
+from earwitness.features import filter_banks as banks
+from earwitness.recognisers.deep_speech.network import LiteRecogniser
+from earwitness.recognisers.deep_speech.transcriber import Transcriber
 
 
 def windows_of(samples):

@@ -6,8 +6,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import builders
+from earwitness import ctc
 from earwitness.detection.support import measure_support
-from earwitness.speech import ctc
 
 DOOR = "unlock the front door"
 LIGHTS = "turn on the kitchen lights"

@@ -15,7 +15,7 @@ import builders
 import rig
 from earwitness import Guard
 from earwitness.audio.files import read_audio
-from earwitness.service.listener import Listener
+from earwitness.service.listen.listener import Listener
 from earwitness.service.strictness import Strictness
 
 EVERY_NTH = 3

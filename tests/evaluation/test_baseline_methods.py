@@ -9,7 +9,7 @@ from scipy.stats import entropy
 from sklearn.metrics import roc_auc_score
 
 import builders
-from earwitness.speech import ctc
+from earwitness import ctc
 from earwitness_training.evaluation.baselines import (
     cnn,
     distriblock,

@@ -9,10 +9,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import builders
-from earwitness import Guard
+from earwitness import Guard, ctc
 from earwitness.explain import picture
 from earwitness.explain.explanation import STEP_S, SUSPECT_NATS, explain, letters_in
-from earwitness.speech import ctc
 
 
 def spelt(letters):

@@ -4,7 +4,7 @@ import json
 import pytest
 
 import builders
-from earwitness.speech.grammar import load_grammar
+from earwitness.grammar import load_grammar
 
 
 @pytest.fixture(scope="session")

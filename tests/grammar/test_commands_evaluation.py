@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import builders
-from earwitness.speech.grammar import familiarity, load_grammar
+from earwitness.grammar import familiarity, load_grammar
 from earwitness_training.evaluation.commands import add_noise
 from earwitness_training.evaluation.commands_familiarity import write_counts
 from earwitness_training.evaluation.commands_speed import house

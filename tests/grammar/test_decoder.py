@@ -10,10 +10,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import builders
-from earwitness import Guard
-from earwitness.speech import ctc
-from earwitness.speech.grammar import graph, load_grammar
-from earwitness.speech.grammar.familiarity import surprises
+from earwitness import Guard, ctc
+from earwitness.grammar import graph, load_grammar
+from earwitness.grammar.familiarity import surprises
 
 
 def hearing(*texts, doubt=1e-4):

@@ -6,8 +6,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import builders
-from earwitness.speech.grammar import GrammarError, automaton, load_grammar
-from earwitness.speech.grammar.automaton import STOP, Automaton
+from earwitness.grammar import GrammarError, automaton, load_grammar
+from earwitness.grammar.automaton import STOP, Automaton
 
 
 def sentences_of(grammar):

@@ -4,7 +4,7 @@ from collections import Counter
 import numpy as np
 import pytest
 
-from earwitness.speech.mozilla.beam import Beam
+from earwitness.recognisers.mozilla.beam import Beam
 
 
 @pytest.mark.parametrize("seed", range(20))

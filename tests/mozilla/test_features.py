@@ -3,7 +3,7 @@ import pytest
 import tensorflow as tf
 
 import builders
-from earwitness.speech.mozilla.features import FrontEnd
+from earwitness.recognisers.mozilla.features import FrontEnd
 
 
 def tensorflow_mfcc(front, samples):

@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 
 from earwitness.bundle import SHIPPED
-from earwitness.speech.mozilla import MozillaRecogniser
-from earwitness.speech.mozilla.model_file import ModelFileError
+from earwitness.recognisers.mozilla import MozillaRecogniser
+from earwitness.recognisers.mozilla.model_file import ModelFileError
 from earwitness_training.deep_speech.mozilla.export import export_weights
 
 

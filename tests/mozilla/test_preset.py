@@ -2,9 +2,9 @@ import numpy as np
 import pytest
 from keras import ops
 
-from earwitness.speech.ctc import ALPHABET, BLANK
-from earwitness.speech.mozilla.graph import Op
-from earwitness.speech.mozilla.model_file import ModelFileError, read_model
+from earwitness.ctc import ALPHABET, BLANK
+from earwitness.recognisers.mozilla.graph import Op
+from earwitness.recognisers.mozilla.model_file import ModelFileError, read_model
 from earwitness_training import backend
 from earwitness_training.deep_speech import checkpoint
 from earwitness_training.deep_speech.mozilla import timing

@@ -8,10 +8,10 @@ from ai_edge_litert.interpreter import Interpreter, OpResolverType
 
 import builders
 from earwitness import Guard
-from earwitness.speech.mozilla import MozillaRecogniser
-from earwitness.speech.mozilla.alphabet import spell
-from earwitness.speech.mozilla.beam import Beam
-from earwitness.speech.mozilla.features import FrontEnd
+from earwitness.recognisers.mozilla import MozillaRecogniser
+from earwitness.recognisers.mozilla.alphabet import spell
+from earwitness.recognisers.mozilla.beam import Beam
+from earwitness.recognisers.mozilla.features import FrontEnd
 from earwitness_training.deep_speech.mozilla import timing
 from earwitness_training.deep_speech.mozilla.export import export_weights
 
@@ -123,7 +123,7 @@ def test_the_full_size_runs_quietly_in_under_150_mb(tmp_path):
     timing.write_full_size(path := tmp_path / "full.tflite")
     assert path.stat().st_size == pytest.approx(47.3e6, rel=0.002)
     program = (
-        "import sys, numpy; from earwitness.speech.mozilla import MozillaRecogniser;"
+        "import sys, numpy; from earwitness.recognisers.mozilla import MozillaRecogniser;"
         "MozillaRecogniser(sys.argv[1]).transcribe(numpy.ones(16000));"
         "print(open('/proc/self/status').read().split('VmHWM:')[1].split()[0])"
     )

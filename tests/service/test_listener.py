@@ -8,8 +8,8 @@ import builders
 from builders import RATE, silence
 from earwitness import Guard, Verdict
 from earwitness.guard import Utterance
-from earwitness.service.listener import MAX_LAG_S, Listener
-from earwitness.service.sources import from_pipe
+from earwitness.service.listen.listener import MAX_LAG_S, Listener
+from earwitness.service.listen.sources import from_pipe
 from earwitness.service.strictness import Strictness
 from rig import at_level, spoken, trimmed
 

@@ -15,9 +15,9 @@ from wyoming.event import async_read_event
 from wyoming.info import Describe, Info
 
 import builders
-from earwitness.service.wyoming import Limits, Service
-from earwitness.service.wyoming_request import Witness
-from earwitness.service.wyoming_wire import Address
+from earwitness.service.wyoming.request import Witness
+from earwitness.service.wyoming.server import Limits, Service
+from earwitness.service.wyoming.wire import Address
 
 CLIPS = {text: builders.samples_of(path, "int16").tobytes() for path, text in builders.examples("genuine")}
 DOOR = "unlock the front door"

@@ -9,8 +9,8 @@ import pytest
 import builders
 from earwitness import EarwitnessError
 from earwitness.bundle import SHIPPED
-from earwitness.service.wyoming_discovery import announced
-from earwitness.service.wyoming_wire import Address
+from earwitness.service.wyoming.discovery import announced
+from earwitness.service.wyoming.wire import Address
 from earwitness_training.bundling import read_bundle, write_bundle
 from earwitness_training.evaluation.claims_proxy import ask
 

@@ -8,7 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import builders
-from earwitness.speech import ctc
+from earwitness import ctc
 from earwitness_training.corpus import clips as clips_module
 from earwitness_training.corpus import decoded as decoded_module
 from earwitness_training.corpus.batches import Batches, least_padding, stream

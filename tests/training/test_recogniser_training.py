@@ -9,10 +9,10 @@ import numpy as np
 import pytest
 
 import builders
+from earwitness import ctc
 from earwitness.bundle import Bundle
 from earwitness.errors import BundleError
-from earwitness.speech import ctc
-from earwitness.speech.filter_banks import WINDOW_FEATURES
+from earwitness.features.filter_banks import WINDOW_FEATURES
 from earwitness_training.corpus.batches import Batches
 from earwitness_training.corpus.clips import Clip
 from earwitness_training.deep_speech import augmentation, checkpoint, host, objective, training

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from earwitness.arrays import Floats
 from earwitness.benchmark.workload import BLOCK_S
 from earwitness.guard import Guard
-from earwitness.service.listener import Listener, Outcome
+from earwitness.service.listen.listener import Listener, Outcome
 
 
 @dataclass(frozen=True)

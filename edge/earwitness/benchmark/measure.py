@@ -14,7 +14,7 @@ from earwitness.benchmark import board, process, stages, workload
 from earwitness.benchmark.loop import replay
 from earwitness.errors import EarwitnessError
 from earwitness.guard import Guard
-from earwitness.service.listener import Listener
+from earwitness.service.listen.listener import Listener
 from earwitness.shipped import Example, examples
 
 MAX_RTF = 0.5  # leaves room for capture, outputs and a warm board

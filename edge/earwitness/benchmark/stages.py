@@ -11,11 +11,11 @@ _INTERVAL_S = 0.0005
 # A sample belongs to the first stage that has a module anywhere on the stack.
 _STAGES = {
     "voice_activity": ("earwitness.audio.utterances",),
-    "grammar": ("earwitness.speech.grammar",),
+    "grammar": ("earwitness.grammar",),
     "extra_views": ("earwitness.detection.hearing",),
     "evidence_and_detector": ("earwitness.detection",),
-    "recogniser": ("earwitness.speech.recogniser", "earwitness.speech.mozilla"),
-    "filter_banks": ("earwitness.speech.transcriber",),
+    "recogniser": ("earwitness.recognisers.deep_speech.network", "earwitness.recognisers.mozilla"),
+    "filter_banks": ("earwitness.recognisers.deep_speech.transcriber",),
     "other": ("",),
 }
 

@@ -18,7 +18,7 @@ from earwitness.errors import AudioError, EarwitnessError
 from earwitness.guard import Guard
 from earwitness.service.calibration import Choice, choice_at, enough_to_lower, propose
 from earwitness.service.config import Config, load_config
-from earwitness.service.listener import Listener, Outcome
+from earwitness.service.listen.listener import Listener, Outcome
 from earwitness.service.settings import require_within
 from earwitness.verdict import ClaimKind
 

@@ -15,7 +15,7 @@ from earwitness.cli.options import add_guard_options, guard_from
 from earwitness.cli.parallel import map_on_cores, usable_cores
 from earwitness.errors import AudioError
 from earwitness.guard import Guard
-from earwitness.speech.litert import native_log_muted
+from earwitness.runtime.litert import native_log_muted
 from earwitness.verdict import Verdict
 
 EXIT_REJECTED = 1

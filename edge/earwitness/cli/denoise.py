@@ -10,10 +10,10 @@ import soundfile
 from earwitness.audio.files import STDIN, read_audio
 from earwitness.audio.pcm import to_int16
 from earwitness.audio.samples import RATE
-from earwitness.detection.denoise import denoise
+from earwitness.detection.paper.denoise import denoise
 from earwitness.errors import EarwitnessError
+from earwitness.runtime.litert import native_log_muted
 from earwitness.saving import require_other_file, save
-from earwitness.speech.litert import native_log_muted
 
 _FORMATS = {"": "WAV", ".wav": "WAV", ".flac": "FLAC", ".mp3": "MP3", ".ogg": "OGG"}
 _STDOUT = "-"

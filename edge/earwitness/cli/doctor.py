@@ -20,7 +20,7 @@ from earwitness.cli.options import add_guard_options, guard_from
 from earwitness.errors import EarwitnessError
 from earwitness.guard import Guard
 from earwitness.service.config import Config
-from earwitness.service.daemon import warm_up
+from earwitness.service.listen.daemon import warm_up
 from earwitness.service.outputs.choose import outputs_for
 from earwitness.service.settings import require_within
 

@@ -8,8 +8,8 @@ from earwitness.cli.main import printable
 from earwitness.cli.options import add_guard_options, guard_from
 from earwitness.errors import EarwitnessError
 from earwitness.explain.explanation import explain
+from earwitness.runtime.litert import native_log_muted
 from earwitness.saving import require_other_file, save
-from earwitness.speech.litert import native_log_muted
 
 _FORMATS = ("png", "svg", "pdf")
 

@@ -13,9 +13,9 @@ from earwitness.cli.main import report_error
 from earwitness.cli.options import add_guard_options, guard_from
 from earwitness.cli.rehearsal import add_rehearsal_option, refuse_rehearsal
 from earwitness.errors import EarwitnessError
-from earwitness.service import sources
 from earwitness.service.config import Config
-from earwitness.service.daemon import Daemon
+from earwitness.service.listen import sources
+from earwitness.service.listen.daemon import Daemon
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

@@ -17,8 +17,8 @@ from earwitness.cli.rehearsal import add_rehearsal_option, refuse_rehearsal
 from earwitness.errors import EarwitnessError
 
 if TYPE_CHECKING:
-    from earwitness.service.wyoming_request import Witness
-    from earwitness.service.wyoming_wire import Address
+    from earwitness.service.wyoming.request import Witness
+    from earwitness.service.wyoming.wire import Address
 
 _PAT_S = 5.0
 
@@ -53,8 +53,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    from earwitness.service.wyoming_request import Witness
-    from earwitness.service.wyoming_wire import Address
+    from earwitness.service.wyoming.request import Witness
+    from earwitness.service.wyoming.wire import Address
 
     address = Address.parse(args.uri)
     upstream = None if args.upstream is None else Address.parse(args.upstream)
@@ -74,8 +74,8 @@ def run(args: argparse.Namespace) -> int:
 
 async def _serve(witness: "Witness", address: "Address", zeroconf: bool) -> None:
     from earwitness.service import systemd
-    from earwitness.service.wyoming import Service
-    from earwitness.service.wyoming_discovery import announced
+    from earwitness.service.wyoming.discovery import announced
+    from earwitness.service.wyoming.server import Service
 
     stop = asyncio.Event()
     for number in (signal.SIGINT, signal.SIGTERM):

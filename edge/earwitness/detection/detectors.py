@@ -7,9 +7,9 @@ from pathlib import Path
 import numpy as np
 
 from earwitness.detection.evidence import DEFAULT_VIEWS, PAPER_VIEWS, default_evidence, paper_evidence
-from earwitness.detection.hardened import load_weights
 from earwitness.detection.hearing import Hearing
-from earwitness.speech.litert import Network
+from earwitness.recognisers.hardened import load_weights
+from earwitness.runtime.litert import Network
 
 
 @dataclass(frozen=True)

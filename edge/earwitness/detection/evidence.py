@@ -2,12 +2,12 @@
 
 import numpy as np
 
+from earwitness import ctc
 from earwitness.arrays import Floats
 from earwitness.detection import measures
-from earwitness.detection.adversarial_degree import adversarial_degree
 from earwitness.detection.hearing import Hearing
-from earwitness.detection.wer import wer
-from earwitness.speech import ctc
+from earwitness.detection.paper.adversarial_degree import adversarial_degree
+from earwitness.detection.paper.wer import wer
 
 PAPER_VIEWS = ("denoised",)
 DEFAULT_VIEWS = ("scrambled", "hardened")

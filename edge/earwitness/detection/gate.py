@@ -5,11 +5,11 @@ from functools import cached_property
 
 import numpy as np
 
+from earwitness import ctc
 from earwitness.detection.detectors import Detector
 from earwitness.detection.evidence import degree
 from earwitness.detection.hearing import Hearing
 from earwitness.errors import EarwitnessError
-from earwitness.speech import ctc
 from earwitness.verdict import ClaimKind
 
 

@@ -3,14 +3,14 @@
 import numpy as np
 
 from earwitness.arrays import Floats
+from earwitness.ctc import log_softmax
 from earwitness.detection import views
-from earwitness.detection.hardened import Weights, hardened_logits
-from earwitness.detection.levels import coarse_energy
 from earwitness.errors import BundleError
-from earwitness.speech import filter_banks as banks
-from earwitness.speech.ctc import log_softmax
-from earwitness.speech.recogniser import Recogniser
-from earwitness.speech.transcriber import Transcription
+from earwitness.features import filter_banks as banks
+from earwitness.features.levels import coarse_energy
+from earwitness.recognisers.deep_speech.network import Recogniser
+from earwitness.recognisers.deep_speech.transcriber import Transcription
+from earwitness.recognisers.hardened import Weights, hardened_logits
 
 
 class Hearing:

@@ -8,9 +8,9 @@ from typing import NamedTuple
 import numpy as np
 
 from earwitness.arrays import Namespace, Tensor
+from earwitness.ctc import BLANK
 from earwitness.detection import texture
-from earwitness.detection.levels import TINY, coarse_energy, loud_mean, moving_sum
-from earwitness.speech.ctc import BLANK
+from earwitness.features.levels import TINY, coarse_energy, loud_mean, moving_sum
 
 # What each piece of evidence says. Down to "flatness", more is always more suspicious.
 MEANINGS = {

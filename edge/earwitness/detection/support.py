@@ -9,12 +9,12 @@ from typing import get_args
 
 import numpy as np
 
+from earwitness import ctc
 from earwitness.arrays import Floats
+from earwitness.ctc.overlay import Overlay
+from earwitness.ctc.trellis import letters_of
 from earwitness.detection.hearing import Hearing
 from earwitness.detection.support_rivals import Change, rivals, spellings
-from earwitness.speech import ctc
-from earwitness.speech.overlay import Overlay
-from earwitness.speech.trellis import letters_of
 
 # The detector sees few longer claims in training, so it must not take their length for an excuse.
 _LONG_LETTERS = 150
@@ -22,7 +22,7 @@ _ROUNDING_NATS = 1e-6
 
 
 def support_evidence(hearing: Hearing, spoken: str) -> dict[str, float]:
-    """The measurements that the "support" detector reads, for a claim from `speech.claims.spoken_form`."""
+    """The measurements that the "support" detector reads, for a claim from `claims.spoken.spoken_form`."""
     return measure_support(hearing.raw.log_probs, spoken)
 
 

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from typing import Literal, NamedTuple
 
-from earwitness.speech.spelling_numbers import cardinal
+from earwitness.text.numbers import cardinal
 
 # What the claim would have done to the speaker's words, if the rival were what they said.
 Change = Literal["swapped", "renumbered", "negated", "affirmed"]

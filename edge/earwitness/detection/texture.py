@@ -9,8 +9,8 @@ from itertools import pairwise
 import numpy as np
 
 from earwitness.arrays import Namespace, Tensor
-from earwitness.detection.levels import FLATTEN, loud_mean, moving_sum
-from earwitness.speech import filter_banks as banks
+from earwitness.features import filter_banks as banks
+from earwitness.features.levels import FLATTEN, loud_mean, moving_sum
 
 _SCALES = list(pairwise((0, 2, 8, 16, banks.COEFFICIENTS, banks.BANDS)))
 _LAGS = {"flutter": 1, "drift": 3}  # frames

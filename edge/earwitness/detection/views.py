@@ -9,9 +9,9 @@ from collections.abc import Callable
 import numpy as np
 
 from earwitness.arrays import Namespace, Tensor
-from earwitness.detection.denoise import spectral_subtraction
-from earwitness.detection.levels import FLATTEN, loud_mean
-from earwitness.speech.filter_banks import BANDS, mel_energy, mel_filters
+from earwitness.detection.paper.denoise import spectral_subtraction
+from earwitness.features.filter_banks import BANDS, mel_energy, mel_filters
+from earwitness.features.levels import FLATTEN, loud_mean
 
 Normal = Callable[[tuple[int, ...]], Tensor]
 

@@ -7,15 +7,15 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
+from earwitness import ctc
 from earwitness.arrays import Floats, Tensor
 from earwitness.audio.samples import RATE
+from earwitness.claims.spoken import spoken_form
 from earwitness.detection.evidence import suspicion
 from earwitness.detection.hearing import Hearing
 from earwitness.detection.measures import MEANINGS
+from earwitness.features import filter_banks as banks
 from earwitness.guard import Guard
-from earwitness.speech import ctc
-from earwitness.speech import filter_banks as banks
-from earwitness.speech.claims import spoken_form
 from earwitness.verdict import ClaimKind, Verdict
 
 FRAME_S = banks.HOP_SAMPLES / RATE

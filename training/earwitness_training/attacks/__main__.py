@@ -8,8 +8,8 @@ from pathlib import Path
 
 from earwitness.bundle import SHIPPED, Bundle
 from earwitness.errors import EarwitnessError
+from earwitness.grammar import load_grammar
 from earwitness.shipped import HOME_GRAMMAR
-from earwitness.speech.grammar import load_grammar
 from earwitness_training import backend
 from earwitness_training.attacks.batch import Job, keras_victim
 from earwitness_training.attacks.generate import generate, transcribe_with, with_budgets

@@ -7,10 +7,10 @@ from typing import NamedTuple
 import keras
 import numpy as np
 
+from earwitness import ctc
 from earwitness.arrays import Floats, Tensor
 from earwitness.audio.samples import FULL_SCALE
-from earwitness.speech import ctc
-from earwitness.speech import filter_banks as banks
+from earwitness.features import filter_banks as banks
 from earwitness_training.backend import xp
 
 MAX_LEAD_SAMPLES = 4800  # a channel may delay the clip by this much, which is the daemon's pre-roll

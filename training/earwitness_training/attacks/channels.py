@@ -7,7 +7,7 @@ from keras import ops
 
 from earwitness.arrays import Tensor
 from earwitness.audio.samples import RATE
-from earwitness.speech import filter_banks as banks
+from earwitness.features import filter_banks as banks
 from earwitness_training.attacks.batch import MAX_LEAD_SAMPLES, Batch
 from earwitness_training.backend import xp
 from earwitness_training.dice import Dice

@@ -12,12 +12,12 @@ import numpy as np
 import soundfile
 from tqdm import tqdm
 
+from earwitness import ctc
 from earwitness.arrays import Floats
 from earwitness.audio.samples import RATE
+from earwitness.recognisers.deep_speech.network import Recogniser
+from earwitness.recognisers.deep_speech.transcriber import Transcriber
 from earwitness.saving import save
-from earwitness.speech import ctc
-from earwitness.speech.recogniser import Recogniser
-from earwitness.speech.transcriber import Transcriber
 from earwitness_training.attacks.batch import Job
 from earwitness_training.attacks.families import Family
 from earwitness_training.attacks.optimise import Attack, Outcome

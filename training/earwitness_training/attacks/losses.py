@@ -7,10 +7,10 @@ from typing import NamedTuple
 from keras import ops
 
 from earwitness.arrays import Tensor
+from earwitness.ctc import BLANK
 from earwitness.detection.views import VIEWS
 from earwitness.errors import EarwitnessError
-from earwitness.speech import filter_banks as banks
-from earwitness.speech.ctc import BLANK
+from earwitness.features import filter_banks as banks
 from earwitness_training.attacks.batch import Batch, Victim
 from earwitness_training.backend import xp
 from earwitness_training.dice import Dice

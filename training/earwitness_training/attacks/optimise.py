@@ -8,9 +8,9 @@ import numpy as np
 from keras import ops, tree
 from tqdm import trange
 
+from earwitness import ctc
 from earwitness.arrays import Floats, Tensor
 from earwitness.audio.samples import FULL_SCALE
-from earwitness.speech import ctc
 from earwitness_training import backend
 from earwitness_training.adam import Adam
 from earwitness_training.attacks.batch import Batch, Job, Victim, make_batch, padded

@@ -9,12 +9,12 @@ from keras import ops
 
 from earwitness.arrays import Floats, Tensor
 from earwitness.bundle import Bundle
+from earwitness.ctc import CLASSES
 from earwitness.detection import measures
-from earwitness.detection.adversarial_degree import adversarial_degree
-from earwitness.detection.hardened import hardened_logits, load_weights
-from earwitness.detection.levels import coarse_energy
+from earwitness.detection.paper.adversarial_degree import adversarial_degree
 from earwitness.errors import BundleError
-from earwitness.speech.ctc import CLASSES
+from earwitness.features.levels import coarse_energy
+from earwitness.recognisers.hardened import hardened_logits, load_weights
 from earwitness_training import backend
 from earwitness_training.attacks import channels
 from earwitness_training.attacks.batch import Batch, Job

@@ -10,11 +10,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from earwitness import ctc
 from earwitness.arrays import Tensor
 from earwitness.audio.samples import RATE
 from earwitness.errors import EarwitnessError
-from earwitness.speech import ctc
-from earwitness.speech.filter_banks import FLUSH_SAMPLES
+from earwitness.features.filter_banks import FLUSH_SAMPLES
 from earwitness_training import backend
 from earwitness_training.corpus.clips import Clip
 from earwitness_training.corpus.decoded import decode

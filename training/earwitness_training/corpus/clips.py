@@ -12,12 +12,12 @@ from pathlib import Path
 
 from tqdm import tqdm
 
+from earwitness import ctc
 from earwitness.audio.files import read_audio
 from earwitness.audio.samples import RATE
 from earwitness.errors import AudioError
-from earwitness.speech import ctc
-from earwitness.speech.filter_banks import STEP_SAMPLES
-from earwitness.speech.spelling import Unspeakable, spell
+from earwitness.features.filter_banks import STEP_SAMPLES
+from earwitness.text.spelling import Unspeakable, spell
 from earwitness_training.corpus.tables import CorpusError, Row, Unusable, find_tables, read_table
 
 MAX_CLIP_S = 36  # LibriSpeech's longest is 35 s

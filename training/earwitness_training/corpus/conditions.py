@@ -18,7 +18,7 @@ from earwitness.arrays import Floats
 from earwitness.audio.pcm import to_int16
 from earwitness.audio.resample import resample
 from earwitness.audio.samples import FULL_SCALE, MAX_UTTERANCE_S, RATE
-from earwitness.detection.denoise import denoise
+from earwitness.detection.paper.denoise import denoise
 
 Random = np.random.Generator
 Item = TypeVar("Item")

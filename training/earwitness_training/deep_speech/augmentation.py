@@ -11,8 +11,8 @@ from keras import ops
 
 from earwitness.arrays import Floats, Tensor
 from earwitness.audio.samples import FULL_SCALE, RATE
-from earwitness.detection.denoise import NOISE_FRAMES
-from earwitness.speech import filter_banks as banks
+from earwitness.detection.paper.denoise import NOISE_FRAMES
+from earwitness.features import filter_banks as banks
 from earwitness_training.backend import xp
 from earwitness_training.corpus import conditions
 from earwitness_training.corpus.batches import Batch

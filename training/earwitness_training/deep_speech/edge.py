@@ -6,8 +6,8 @@ import keras
 from keras import layers, ops
 
 from earwitness.arrays import Tensor
-from earwitness.speech.ctc import CLASSES
-from earwitness.speech.filter_banks import WINDOW_FEATURES
+from earwitness.ctc import CLASSES
+from earwitness.features.filter_banks import WINDOW_FEATURES
 from earwitness_training import backend
 from earwitness_training.deep_speech.layers import Standardise, clipped_dense
 

@@ -1,7 +1,7 @@
 """Export of the `edge` preset as a streaming TFLite model with explicit state."""
 
 from earwitness.arrays import Tensor
-from earwitness.speech.filter_banks import WINDOW_FEATURES
+from earwitness.features.filter_banks import WINDOW_FEATURES
 from earwitness_training import tflite
 from earwitness_training.deep_speech.edge import EdgeDeepSpeech
 
@@ -10,7 +10,7 @@ STEPS_PER_CALL = 16
 
 
 def export_recogniser(model: EdgeDeepSpeech, int8: bool = True) -> bytes:
-    """The file that `earwitness.speech.recogniser.LiteRecogniser` runs."""
+    """The file that `earwitness.recognisers.deep_speech.network.LiteRecogniser` runs."""
 
     def stream(windows: Tensor, state: Tensor) -> dict[str, Tensor]:
         logits, next_state = model.stream(windows, state)

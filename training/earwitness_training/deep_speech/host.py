@@ -7,16 +7,16 @@ import keras
 import numpy as np
 from keras import ops
 
+from earwitness import ctc
 from earwitness.arrays import Floats
-from earwitness.speech import ctc
-from earwitness.speech.filter_banks import WINDOW_FEATURES
+from earwitness.features.filter_banks import WINDOW_FEATURES
 from earwitness_training import backend
 from earwitness_training.corpus.batches import Batches
 from earwitness_training.corpus.clips import Clip
 from earwitness_training.deep_speech import objective
 
 if TYPE_CHECKING:
-    from earwitness.speech.recogniser import Stream
+    from earwitness.recognisers.deep_speech.network import Stream
 
 _FEWEST_STEPS = 64
 

@@ -4,7 +4,7 @@ import keras
 from keras import layers, ops
 
 from earwitness.arrays import Tensor
-from earwitness.speech.filter_banks import COEFFICIENTS, CONTEXT_FRAMES
+from earwitness.features.filter_banks import COEFFICIENTS, CONTEXT_FRAMES
 
 RELU_CAP = 20.0
 

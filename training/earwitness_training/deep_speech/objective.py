@@ -5,8 +5,8 @@ import numpy as np
 from keras import ops
 
 from earwitness.arrays import Tensor
-from earwitness.speech import filter_banks as banks
-from earwitness.speech.ctc import BLANK
+from earwitness.ctc import BLANK
+from earwitness.features import filter_banks as banks
 from earwitness_training.backend import xp
 from earwitness_training.corpus.batches import Batch
 from earwitness_training.deep_speech import augmentation

@@ -12,7 +12,7 @@ import numpy as np
 from keras import ops
 
 from earwitness.arrays import Floats, Tensor
-from earwitness.speech.ctc import CLASSES
+from earwitness.ctc import CLASSES
 
 State = dict[str, Tensor]
 

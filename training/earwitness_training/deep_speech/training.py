@@ -16,7 +16,7 @@ from earwitness.arrays import Tensor
 from earwitness.audio.files import read_audio
 from earwitness.audio.samples import RATE, to_16_bit_units
 from earwitness.errors import EarwitnessError
-from earwitness.speech import filter_banks as banks
+from earwitness.features import filter_banks as banks
 from earwitness_training import backend
 from earwitness_training.corpus.batches import Batch, Batches, Bucket, stream
 from earwitness_training.corpus.clips import Clip, shuffled

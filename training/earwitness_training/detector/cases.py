@@ -20,7 +20,7 @@ from earwitness.arrays import Floats
 from earwitness.audio.files import read_audio
 from earwitness.audio.folders import SUFFIXES
 from earwitness.errors import EarwitnessError
-from earwitness.speech.filter_banks import STEP_SAMPLES
+from earwitness.features.filter_banks import STEP_SAMPLES
 from earwitness_training.corpus.conditions import Acoustics, pick, rms
 
 # A clip as it is, as the daemon would cut it, between silences, or followed by someone's genuine speech.

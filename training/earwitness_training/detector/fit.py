@@ -14,8 +14,8 @@ from earwitness import Guard
 from earwitness.arrays import Floats
 from earwitness.bundle import SHIPPED
 from earwitness.detection.detectors import Detector, DetectorSpec
-from earwitness.detection.hardened import load_weights
 from earwitness.errors import EarwitnessError
+from earwitness.recognisers.hardened import load_weights
 from earwitness_training.bundling import FittedDetector, read_bundle
 from earwitness_training.detector.calibration import calibrate
 from earwitness_training.detector.cases import CALIBRATION, FOLDS, Case, every_variant

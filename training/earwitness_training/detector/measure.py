@@ -12,11 +12,10 @@ from typing import Any
 import numpy as np
 from tqdm import tqdm
 
-from earwitness import Guard
+from earwitness import Guard, ctc
 from earwitness.detection.evidence import default_evidence, paper_evidence
-from earwitness.detection.hardened import Weights
 from earwitness.detection.hearing import Hearing
-from earwitness.speech import ctc
+from earwitness.recognisers.hardened import Weights
 from earwitness_training.detector.cases import Case, is_live
 
 _LONGEST_LAG_STEPS = 12
@@ -24,9 +23,10 @@ _LAG_CLIPS = 100
 # Cached evidence is stale once the code that makes or measures a case has changed.
 _CODE = {
     "earwitness.audio": "files resample utterances voice_activity",
-    "earwitness.speech": "ctc filter_banks recogniser transcriber",
-    "earwitness.detection": "adversarial_degree denoise evidence hardened hearing levels measures "
-    "texture views wer",
+    "earwitness": "ctc/__init__ features/filter_banks features/levels recognisers/hardened",
+    "earwitness.recognisers.deep_speech": "network transcriber",
+    "earwitness.detection": "paper/adversarial_degree paper/denoise paper/wer evidence hearing measures "
+    "texture views",
     "earwitness_training": "corpus/conditions detector/cases detector/measure",
 }
 

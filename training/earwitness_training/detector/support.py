@@ -11,15 +11,14 @@ from typing import NamedTuple
 import numpy as np
 from tqdm import tqdm
 
-from earwitness import Guard
+from earwitness import Guard, ctc
 from earwitness.arrays import Floats
 from earwitness.audio.samples import RATE
+from earwitness.claims.spoken import UnreadableClaim, spoken_form
 from earwitness.detection.detectors import Calibration, DetectorSpec
+from earwitness.detection.paper.wer import wer
 from earwitness.detection.support import measure_support
-from earwitness.detection.wer import wer
 from earwitness.errors import EarwitnessError
-from earwitness.speech import ctc
-from earwitness.speech.claims import UnreadableClaim, spoken_form
 from earwitness_training.bundling import FittedDetector
 from earwitness_training.corpus.conditions import mix, music
 from earwitness_training.detector.cases import SYNTHETIC, Case, stable_hash, with_conditions

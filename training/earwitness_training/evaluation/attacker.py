@@ -15,7 +15,7 @@ from earwitness.arrays import Floats
 from earwitness.audio.files import read_audio
 from earwitness.audio.samples import RATE
 from earwitness.errors import EarwitnessError
-from earwitness.service.listener import Listener
+from earwitness.service.listen.listener import Listener
 from earwitness.shipped import HOME_GRAMMAR
 from earwitness_training.detector.cases import stable_hash
 from earwitness_training.evaluation.statistics import Count, markdown_table

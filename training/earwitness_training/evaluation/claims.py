@@ -18,8 +18,8 @@ from tqdm import tqdm
 
 from earwitness import Guard
 from earwitness.audio.samples import RATE
+from earwitness.claims.spoken import spoken_form
 from earwitness.detection.support import support_evidence
-from earwitness.speech.claims import spoken_form
 from earwitness_training.corpus.sentences import WORDS, command_sentences
 from earwitness_training.detector.cases import SYNTHETIC, Case, load_cases
 from earwitness_training.detector.support import TRUE, backdrop, is_held_out, transcribed

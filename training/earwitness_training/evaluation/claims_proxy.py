@@ -23,7 +23,7 @@ from wyoming.client import AsyncClient
 from earwitness import EarwitnessError
 from earwitness.audio.pcm import to_int16
 from earwitness.audio.samples import RATE
-from earwitness.speech.spelling import Unspeakable, spell
+from earwitness.text.spelling import Unspeakable, spell
 from earwitness_training.detector.cases import SYNTHETIC, Case
 from earwitness_training.evaluation.claims import held_out
 from earwitness_training.evaluation.statistics import Count, markdown_table

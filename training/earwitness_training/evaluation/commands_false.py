@@ -16,7 +16,7 @@ from earwitness.arrays import Floats
 from earwitness.audio.files import read_audio, stream_audio
 from earwitness.audio.folders import audio_files_in
 from earwitness.audio.samples import RATE
-from earwitness.service.listener import Listener
+from earwitness.service.listen.listener import Listener
 from earwitness_training.evaluation.statistics import Count, markdown_table
 
 _NEGATED = ("don't {}", "do not {}", "never {}", "please don't {}")

@@ -8,8 +8,8 @@ from pathlib import Path
 
 import numpy as np
 
-from earwitness.speech.ctc import ALPHABET
-from earwitness.speech.grammar.familiarity import COUNTS_FILE, LEVELS_PER_NAT, gram_keys
+from earwitness.ctc import ALPHABET
+from earwitness.grammar.familiarity import COUNTS_FILE, LEVELS_PER_NAT, gram_keys
 
 _FEWEST_KEPT = 3
 

@@ -13,9 +13,9 @@ from earwitness.audio.files import read_audio
 from earwitness.audio.folders import audio_files_in
 from earwitness.audio.samples import RATE, to_16_bit_units
 from earwitness.bundle import SHIPPED, Bundle
-from earwitness.speech.grammar import Grammar, load_grammar
-from earwitness.speech.grammar.document import read_document, typed
-from earwitness.speech.transcriber import Transcriber, Transcription
+from earwitness.grammar import Grammar, load_grammar
+from earwitness.grammar.document import read_document, typed
+from earwitness.recognisers.deep_speech.transcriber import Transcriber, Transcription
 from earwitness_training.evaluation.statistics import markdown_table
 
 _CLIPS = 60

@@ -7,8 +7,8 @@ import pocketsphinx
 
 from earwitness.arrays import Floats
 from earwitness.audio.pcm import to_int16
-from earwitness.speech.grammar import Command, Grammar, GrammarError
-from earwitness.speech.grammar.automaton import END, STOP, Automaton
+from earwitness.grammar import Command, Grammar, GrammarError
+from earwitness.grammar.automaton import END, STOP, Automaton
 
 # Words of our grammars that its dictionary lacks.
 _PRONUNCIATIONS = {"americano": "AH M EH R IH K AA N OW"}

@@ -8,9 +8,8 @@ import numpy as np
 from sklearn import metrics
 from tqdm import tqdm
 
-from earwitness import Guard
+from earwitness import Guard, ctc
 from earwitness.bundle import Bundle
-from earwitness.speech import ctc
 from earwitness_training.detector.cases import Case, is_live
 from earwitness_training.evaluation.statistics import Count
 

@@ -12,8 +12,8 @@ from pathlib import Path
 import numpy as np
 
 from earwitness.bundle import MANIFEST, SHIPPED
-from earwitness.detection.hardened import load_weights
 from earwitness.errors import EarwitnessError
+from earwitness.recognisers.hardened import load_weights
 from earwitness.saving import save
 from earwitness_training.bundling import read_bundle, write_bundle
 from earwitness_training.detector.cases import CALIBRATION, Case, load_cases, with_conditions
@@ -38,7 +38,9 @@ _FITTED = "bundle"
 _DEAF_CER = 0.9
 _DETECTION_CODE = (
     "earwitness.detection",
-    "earwitness.speech",
+    "earwitness.ctc",
+    "earwitness.features",
+    "earwitness.recognisers",
     "earwitness_training.detector",
     "earwitness_training.corpus.conditions",
 )

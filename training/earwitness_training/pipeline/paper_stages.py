@@ -6,12 +6,12 @@ from pathlib import Path
 
 from tqdm import tqdm
 
+from earwitness import ctc
 from earwitness.audio.files import read_audio
 from earwitness.audio.samples import to_16_bit_units
 from earwitness.bundle import Bundle
+from earwitness.features.filter_banks import STEP_SAMPLES
 from earwitness.saving import save
-from earwitness.speech import ctc
-from earwitness.speech.filter_banks import STEP_SAMPLES
 from earwitness_training.attacks.batch import Job
 from earwitness_training.corpus.clips import Clip, corpus_state, shuffled
 from earwitness_training.deep_speech import checkpoint
@@ -118,8 +118,8 @@ def _detectors(settings: Settings) -> Stage:
         }
 
     code = (
-        "earwitness.detection.denoise",
-        "earwitness.detection.adversarial_degree",
+        "earwitness.detection.paper.denoise",
+        "earwitness.detection.paper.adversarial_degree",
         paper_protocol.__name__,
     )
     return Stage("detectors", lambda: (data_state(settings.data), source_of(*code)), run)

@@ -14,13 +14,13 @@ from earwitness.arrays import Floats
 from earwitness.audio.files import read_audio
 from earwitness.audio.samples import to_16_bit_units
 from earwitness.bundle import SHIPPED, Bundle, file_hash
-from earwitness.detection.adversarial_degree import adversarial_degree
-from earwitness.detection.denoise import denoise
 from earwitness.detection.detectors import Calibration, DetectorSpec
-from earwitness.detection.wer import wer
+from earwitness.detection.paper.adversarial_degree import adversarial_degree
+from earwitness.detection.paper.denoise import denoise
+from earwitness.detection.paper.wer import wer
+from earwitness.features import filter_banks as banks
+from earwitness.recognisers.mozilla import MozillaRecogniser
 from earwitness.saving import save
-from earwitness.speech import filter_banks as banks
-from earwitness.speech.mozilla import MozillaRecogniser
 from earwitness.verdict import ClaimKind
 from earwitness_training.attacks.batch import Victim, keras_victim
 from earwitness_training.attacks.generate import transcribe_with

@@ -15,7 +15,7 @@ from earwitness.audio.samples import to_16_bit_units
 from earwitness.benchmark import board, workload
 from earwitness.benchmark.loop import replay
 from earwitness.benchmark.measure import Effort
-from earwitness.detection.denoise import denoise
+from earwitness.detection.paper.denoise import denoise
 from earwitness.guard import Guard
 from earwitness.shipped import HOME_GRAMMAR
 from earwitness_training.deep_speech.mozilla import timing

@@ -17,7 +17,7 @@ from earwitness.audio.files import read_audio
 from earwitness.audio.pcm import to_int16
 from earwitness.audio.samples import FULL_SCALE, RATE
 from earwitness.errors import EarwitnessError
-from earwitness.speech.mozilla import MozillaRecogniser
+from earwitness.recognisers.mozilla import MozillaRecogniser
 from earwitness_training.corpus.clips import Clip
 from earwitness_training.deep_speech import checkpoint, training
 from earwitness_training.deep_speech.mozilla.preset import MozillaDeepSpeech, export_model, import_model

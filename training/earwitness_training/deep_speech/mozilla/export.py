@@ -13,10 +13,10 @@ from ai_edge_litert import schema_py_generated as schema
 from flatbuffers import flexbuffers
 from numpy.typing import NDArray
 
-from earwitness.speech.mozilla.alphabet import pack_alphabet
-from earwitness.speech.mozilla.features import FrontEnd
-from earwitness.speech.mozilla.graph import Op, Type, pack
-from earwitness.speech.mozilla.model_file import Layout
+from earwitness.recognisers.mozilla.alphabet import pack_alphabet
+from earwitness.recognisers.mozilla.features import FrontEnd
+from earwitness.recognisers.mozilla.graph import Op, Type, pack
+from earwitness.recognisers.mozilla.model_file import Layout
 from earwitness_training.deep_speech.mozilla.weights import LSTM, Affine, Weights
 
 _GRAPH_VERSION = 6

@@ -11,11 +11,11 @@ from keras import layers, ops
 
 from earwitness.arrays import Floats, Tensor
 from earwitness.audio.samples import RATE
+from earwitness.ctc import ALPHABET, BLANK, CLASSES
 from earwitness.errors import EarwitnessError
-from earwitness.speech.ctc import ALPHABET, BLANK, CLASSES
-from earwitness.speech.mozilla.alphabet import Alphabet
-from earwitness.speech.mozilla.features import FrontEnd
-from earwitness.speech.mozilla.model_file import Layout
+from earwitness.recognisers.mozilla.alphabet import Alphabet
+from earwitness.recognisers.mozilla.features import FrontEnd
+from earwitness.recognisers.mozilla.model_file import Layout
 from earwitness_training import backend
 from earwitness_training.deep_speech.mozilla import weights as plain
 from earwitness_training.deep_speech.mozilla.export import export_weights

@@ -17,7 +17,7 @@ from earwitness.arrays import Floats
 from earwitness.audio.files import read_audio
 from earwitness.audio.samples import FULL_SCALE, RATE, to_16_bit_units
 from earwitness.errors import EarwitnessError
-from earwitness.speech.mozilla import MozillaRecogniser
+from earwitness.recognisers.mozilla import MozillaRecogniser
 from earwitness_training.deep_speech.mozilla import timing
 
 

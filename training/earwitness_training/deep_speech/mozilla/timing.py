@@ -9,9 +9,9 @@ import numpy as np
 from ai_edge_litert.interpreter import Interpreter, OpResolverType
 
 from earwitness.arrays import Floats
-from earwitness.speech.litert import native_log_muted
-from earwitness.speech.mozilla import MozillaRecogniser
-from earwitness.speech.mozilla.model_file import INPUTS, OUTPUTS, read_model
+from earwitness.recognisers.mozilla import MozillaRecogniser
+from earwitness.recognisers.mozilla.model_file import INPUTS, OUTPUTS, read_model
+from earwitness.runtime.litert import native_log_muted
 from earwitness_training.deep_speech.mozilla.export import export_weights
 from earwitness_training.deep_speech.mozilla.weights import random_weights
 

@@ -5,7 +5,7 @@ from pathlib import Path
 from keras import ops
 
 from earwitness.arrays import Tensor
-from earwitness.speech.mozilla import MozillaRecogniser
+from earwitness.recognisers.mozilla import MozillaRecogniser
 from earwitness_training.attacks.batch import Victim
 from earwitness_training.deep_speech.mozilla.preset import import_model
 

@@ -7,10 +7,16 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from earwitness.arrays import Floats
-from earwitness.speech.ctc import ALPHABET
-from earwitness.speech.mozilla.features import FrontEnd
-from earwitness.speech.mozilla.graph import Graph, Op, Type
-from earwitness.speech.mozilla.model_file import OUTPUTS, Layout, ModelFileError, damage_reported, read_model
+from earwitness.ctc import ALPHABET
+from earwitness.recognisers.mozilla.features import FrontEnd
+from earwitness.recognisers.mozilla.graph import Graph, Op, Type
+from earwitness.recognisers.mozilla.model_file import (
+    OUTPUTS,
+    Layout,
+    ModelFileError,
+    damage_reported,
+    read_model,
+)
 
 RELEASED_WIDTH = 2048
 RELEASED_RELU_CAP = 20.0

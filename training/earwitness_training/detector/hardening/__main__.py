@@ -12,10 +12,10 @@ from earwitness.arrays import Floats
 from earwitness.audio.files import read_audio
 from earwitness.audio.folders import audio_files_in
 from earwitness.audio.samples import to_16_bit_units
-from earwitness.detection.hardened import load_weights
-from earwitness.detection.levels import coarse_energy
 from earwitness.errors import EarwitnessError
-from earwitness.speech import filter_banks as banks
+from earwitness.features import filter_banks as banks
+from earwitness.features.levels import coarse_energy
+from earwitness.recognisers.hardened import load_weights
 from earwitness_training import backend
 from earwitness_training.corpus.clips import read_corpus
 from earwitness_training.corpus.conditions import coloured_noise

@@ -4,7 +4,7 @@ import numpy as np
 from keras import ops
 
 from earwitness.arrays import Tensor
-from earwitness.detection.levels import COARSE_BANDS, TINY
+from earwitness.features.levels import COARSE_BANDS, TINY
 from earwitness_training.dice import Dice
 
 _BAND = np.arange(COARSE_BANDS, dtype=np.float32)

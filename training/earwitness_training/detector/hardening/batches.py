@@ -5,10 +5,10 @@ from typing import NamedTuple
 
 import numpy as np
 
+from earwitness import ctc
 from earwitness.arrays import Floats, Tensor
-from earwitness.detection.levels import COARSE_BANDS
 from earwitness.errors import EarwitnessError
-from earwitness.speech import ctc
+from earwitness.features.levels import COARSE_BANDS
 from earwitness_training.corpus.conditions import pick
 
 _WIDTHS = (64, 224, 560)  # steps

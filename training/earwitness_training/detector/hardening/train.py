@@ -13,9 +13,9 @@ from keras import ops
 from tqdm import tqdm
 
 from earwitness.arrays import Floats, Tensor
-from earwitness.detection.hardened import Weights, hardened_logits
-from earwitness.detection.levels import COARSE_BANDS, TINY
-from earwitness.speech.ctc import BLANK, CLASSES
+from earwitness.ctc import BLANK, CLASSES
+from earwitness.features.levels import COARSE_BANDS, TINY
+from earwitness.recognisers.hardened import Weights, hardened_logits
 from earwitness_training import backend
 from earwitness_training.adam import Adam
 from earwitness_training.backend import xp
@@ -95,7 +95,7 @@ def _worst_case(
 def train_hardened(
     feed: Iterator[Batch], recipe: Recipe, start: Weights | None = None, seed: int = 0
 ) -> dict[str, Floats]:
-    """Weights for `earwitness.detection.hardened`, from scratch or from `start`."""
+    """Weights for `earwitness.recognisers.hardened`, from scratch or from `start`."""
     easing_db = 0 if start else 20
 
     @backend.compiled

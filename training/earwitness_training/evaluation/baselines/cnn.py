@@ -12,7 +12,7 @@ import numpy as np
 from keras import layers
 from scipy.fft import dct
 
-from earwitness.speech.filter_banks import BANDS
+from earwitness.features.filter_banks import BANDS
 from earwitness_training.evaluation.baselines.method import Array, Baseline, Clip, Flags, Measurement, Scorer
 
 _CROP_FRAMES = 32

@@ -9,8 +9,8 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.svm import SVC
 
+from earwitness import ctc
 from earwitness.arrays import Floats
-from earwitness.speech import ctc
 from earwitness_training.evaluation.baselines.method import Array, Baseline, Flags, Measurement, Scorer
 from earwitness_training.evaluation.baselines.probe import Probe
 

@@ -9,11 +9,11 @@ import numpy as np
 from numpy.typing import NDArray
 from sklearn.metrics import roc_auc_score
 
+from earwitness import ctc
 from earwitness.arrays import Floats, Ints
 from earwitness.audio.samples import to_16_bit_units
-from earwitness.speech import ctc
-from earwitness.speech.recogniser import Recogniser
-from earwitness.speech.transcriber import Transcriber, Transcription
+from earwitness.recognisers.deep_speech.network import Recogniser
+from earwitness.recognisers.deep_speech.transcriber import Transcriber, Transcription
 
 Array = NDArray[Any]
 Flags = NDArray[np.bool_]

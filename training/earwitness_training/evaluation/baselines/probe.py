@@ -10,7 +10,7 @@ import numpy as np
 
 from earwitness.arrays import Floats, Tensor
 from earwitness.bundle import file_hash
-from earwitness.speech import filter_banks as banks
+from earwitness.features import filter_banks as banks
 from earwitness_training import backend
 from earwitness_training.deep_speech import checkpoint
 from earwitness_training.evaluation.baselines.method import Clip

@@ -1,0 +1,1 @@
+"""Who proposes the words that the gate judges."""

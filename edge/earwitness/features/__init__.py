@@ -1,0 +1,1 @@
+"""From samples to filter-bank energies and levels, in NumPy or with gradients."""

@@ -1,0 +1,69 @@
+"""A compiled grammar."""
+
+import copy
+import functools
+import itertools
+import os
+import random
+from pathlib import Path
+
+from earwitness.claims.spoken import MAX_CLAIM_CHARACTERS
+from earwitness.grammar.automaton import Automaton
+from earwitness.grammar.decoder import Decoder
+from earwitness.grammar.decoys import surroundings
+from earwitness.grammar.graph import decoding_graph, graph_text
+from earwitness.grammar.meaning import Command, draw, meanings
+from earwitness.grammar.reading import read_templates
+from earwitness.grammar.templates import GrammarError, InTurn, Templates, naming
+from earwitness.text.spelling import Unspeakable, readings
+
+_MOST_WAYS_TRIED = 64
+_REMEMBERED_SENTENCES = 256
+
+
+class Grammar:
+    """The commands that a device obeys. It never changes, so any number of threads may share it."""
+
+    def __init__(self, templates: Templates) -> None:
+        self.templates = templates
+        self.meanings = functools.lru_cache(_REMEMBERED_SENTENCES)(functools.partial(meanings, templates))
+        self.graph = decoding_graph(graph_text(Automaton(templates, *surroundings(templates))))
+
+    def start(self) -> Decoder:
+        """Begin an utterance."""
+        return Decoder(self.graph, self.meaning)
+
+    def meaning(self, sentence: str) -> Command | None:
+        """The command that a sentence in the CTC alphabet is, unless it is none or could be either of two."""
+        found = self.meanings(sentence)
+        return Command(sentence, found[0].intent, copy.deepcopy(found[0].slots)) if len(found) == 1 else None
+
+    def parse(self, text: str) -> Command | None:
+        """The command that another recogniser's text is, if it is exactly one."""
+        if len(text) > MAX_CLAIM_CHARACTERS:
+            return None
+        try:
+            ways = itertools.product(*readings(text))
+        except Unspeakable:
+            return None
+        sentences = (" ".join(words) for words in itertools.islice(ways, _MOST_WAYS_TRIED))
+        return next(filter(None, map(self.meaning, sentences)), None)
+
+    def sample(self, count: int, seed: int = 0) -> list[Command]:
+        """Random commands, without skipped phrases. Every template is equally likely, and repeats occur."""
+        rng, templates = random.Random(seed), self.templates
+        drawn = (
+            draw(InTurn((templates.wake, " ", rng.choice(templates.commands).said)), rng)
+            for _ in range(100 * count)
+        )
+        commands = filter(None, (self.meaning(" ".join(sentence.split())) for sentence in drawn))
+        return list(itertools.islice(commands, count))
+
+
+def load_grammar(path: str | os.PathLike[str], wake: str | None = None) -> Grammar:
+    """Compile a grammar file. `wake` is a phrase, or a template, that must come before every command."""
+    with naming(f"grammar {os.fspath(path)}"):
+        try:
+            return Grammar(read_templates(Path(path), wake))
+        except RecursionError as error:
+            raise GrammarError("a template is too long, or nested too deeply") from error

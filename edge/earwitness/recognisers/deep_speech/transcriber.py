@@ -1,0 +1,76 @@
+"""The front end and the recogniser over one utterance, fed in blocks of any size."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from earwitness.arrays import Floats
+from earwitness.features import filter_banks as banks
+from earwitness.recognisers.deep_speech.network import NO_STEPS, Recogniser
+
+# Audio is always worked on in chunks of this many frames, so that no result depends on the caller's blocks.
+_CHUNK_FRAMES = 48
+_CHUNK_HOP = _CHUNK_FRAMES * banks.HOP_SAMPLES
+_OVERLAP = banks.FRAME_SAMPLES - banks.HOP_SAMPLES
+
+
+@dataclass(frozen=True)
+class Transcription:
+    """An utterance so far, followed by `FLUSH_SAMPLES` of silence."""
+
+    power: Floats  # [frames, BINS]
+    energy: Floats  # [frames, BANDS]
+    log_probs: Floats  # [steps, CLASSES]
+    clip_frames: int  # how many of the frames lie wholly inside the utterance
+    settled_steps: int  # how many of the steps `feed` has already returned
+
+
+class Transcriber:
+    """Holds the raw view's state between blocks."""
+
+    def __init__(self, recogniser: Recogniser) -> None:
+        self.samples = 0
+        self._stream = recogniser.start()
+        # Pre-emphasis needs the sample before the first one that waits.
+        self._waiting = [np.zeros(1, np.float32)]
+        self._context = np.zeros((0, banks.BANDS), np.float32)
+        self._power: list[Floats] = []
+        self._energy: list[Floats] = []
+        self._log_probs: list[Floats] = []
+
+    def _analyse(self, samples: Floats) -> tuple[Floats, Floats, Floats]:
+        """Power and energy of `samples[1:]`, and that energy after the frames that are still needed."""
+        power = banks.power_of(np, banks.frame_spectra(np, banks.pre_emphasise(np, samples)[1:]))
+        energy = banks.mel_energy(np, power)
+        return power, energy, np.concatenate([self._context, energy])
+
+    def feed(self, samples: Floats) -> Floats:
+        """Take samples in 16-bit units, and return the log probabilities that have become final."""
+        self._waiting.append(samples)
+        self.samples += len(samples)
+        done = len(self._power)
+        chunks = banks.frame_count(self.samples) // _CHUNK_FRAMES - done
+        if not chunks:
+            return NO_STEPS
+        waiting = np.concatenate(self._waiting)
+        for start in range(0, chunks * _CHUNK_HOP, _CHUNK_HOP):
+            power, energy, frames = self._analyse(waiting[start : start + 1 + _CHUNK_HOP + _OVERLAP])
+            windows = banks.mfcc_windows(np, frames)
+            self._log_probs.append(self._stream.push(windows))
+            self._context = frames[len(windows) * banks.STEP_FRAMES :]
+            self._power.append(power)
+            self._energy.append(energy)
+        self._waiting = [waiting[chunks * _CHUNK_HOP :].copy()]
+        return np.concatenate(self._log_probs[done:])
+
+    def flushed(self) -> Transcription:
+        """The result if the utterance ended here. Feeding can go on afterwards."""
+        silence = np.zeros(banks.FLUSH_SAMPLES, np.float32)
+        power, energy, frames = self._analyse(np.concatenate([*self._waiting, silence]))
+        return Transcription(
+            power=np.concatenate([*self._power, power]),
+            energy=np.concatenate([*self._energy, energy]),
+            log_probs=np.concatenate([*self._log_probs, self._stream.rest(banks.mfcc_windows(np, frames))]),
+            clip_frames=banks.frame_count(self.samples),
+            settled_steps=sum(map(len, self._log_probs)),
+        )

@@ -1,0 +1,1 @@
+"""`earwitness listen`: utterances from a microphone, a pipe or a recording."""

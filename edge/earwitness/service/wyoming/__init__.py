@@ -1,0 +1,1 @@
+"""`earwitness serve`: speech-to-text over the Wyoming protocol."""

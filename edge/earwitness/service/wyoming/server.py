@@ -1,0 +1,189 @@
+"""A Wyoming speech-to-text service that releases only what the guard accepts.
+
+A rejection is an empty transcript. Any fault is an `error` event and a closed connection.
+"""
+
+import asyncio
+import contextlib
+import logging
+from collections.abc import AsyncIterator
+from dataclasses import dataclass, replace
+from typing import Any
+
+from wyoming.asr import Transcribe, Transcript
+from wyoming.audio import AudioChunk, AudioStart, AudioStop
+from wyoming.error import Error
+from wyoming.event import Event, async_write_event
+from wyoming.info import AsrModel, AsrProgram, Attribution, Describe, Info
+from wyoming.ping import Ping, Pong
+
+from earwitness.errors import EarwitnessError
+from earwitness.service.wyoming.recording import Recording
+from earwitness.service.wyoming.request import Request, Witness
+from earwitness.service.wyoming.upstream import UpstreamError
+from earwitness.service.wyoming.wire import Address, ProtocolError, cause_of, read_event
+
+_LINGER_S = 1.0
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Limits:
+    """What a client may use up. `wyoming_wire` limits event size, and `wyoming_recording` the audio."""
+
+    connections: int = 32
+    idle_s: float = 15.0  # to send an event, or to take one
+    request_s: float = 120.0  # from connecting, or from the last transcript, to `audio-stop`
+
+
+def _info(proxy: bool) -> Event:
+    about: dict[str, Any] = {
+        "name": "earwitness",
+        "attribution": Attribution("Earwitness", ""),
+        "installed": True,
+        "description": "Another recogniser, guarded by Earwitness" if proxy else "Guarded Deep Speech",
+        "version": None,
+    }
+    program = AsrProgram(
+        **about,
+        models=[AsrModel(**about, languages=["en"])],
+        prefers_auto_gain_enabled=False,
+        prefers_noise_reduction_enabled=False,
+    )
+    return Info(asr=[program]).event()
+
+
+class _Connection:
+    """One client, which may make one request after another."""
+
+    def __init__(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter, limits: Limits) -> None:
+        self._reader, self._writer, self._limits = reader, writer, limits
+        self._loop = asyncio.get_running_loop()
+        self._due = self._loop.time() + limits.request_s
+        self._request: Request | None = None
+        self.client = (writer.get_extra_info("peername") or ["local client"])[0]
+
+    async def _read(self) -> Event | None:
+        # A bare timer, since `wait_for` would cost a task for every 10 ms of audio.
+        timer = self._loop.call_at(min(self._loop.time() + self._limits.idle_s, self._due), self._time_out)
+        try:
+            return await read_event(self._reader)
+        finally:
+            timer.cancel()
+
+    def _time_out(self) -> None:
+        if self._loop.time() < self._due:
+            problem = f"idle for longer than the limit of {self._limits.idle_s:g} s"
+        else:
+            problem = f"no whole request within the limit of {self._limits.request_s:g} s"
+        self._reader.set_exception(ProtocolError(problem))
+
+    async def _write(self, event: Event) -> None:
+        try:
+            await asyncio.wait_for(async_write_event(event, self._writer), self._limits.idle_s)
+        except asyncio.TimeoutError:
+            raise ConnectionAbortedError("the client has stopped reading") from None
+
+    async def converse(self, witness: Witness, info: Event) -> None:
+        """Answer events until the client closes. Unknown events are dropped, as the protocol asks."""
+        options: dict[str, Any] = {}
+        try:
+            while event := await self._read():
+                if AudioChunk.is_type(event.type):
+                    self._request = self._request or Request(witness, options, Recording(event), self.client)
+                    self._request.recording.add(event)
+                elif AudioStop.is_type(event.type):
+                    text = await self._request.answer() if self._request else ""
+                    await self._write(Transcript(text).event())
+                    await self._end_request()
+                    options, self._due = {}, self._loop.time() + self._limits.request_s
+                elif self._request and (AudioStart.is_type(event.type) or Transcribe.is_type(event.type)):
+                    raise ProtocolError(f"{event.type} came in the middle of an utterance")
+                elif AudioStart.is_type(event.type):
+                    self._request = Request(witness, options, Recording(event), self.client)
+                elif Transcribe.is_type(event.type):
+                    options = event.data
+                elif Describe.is_type(event.type):
+                    await self._write(info)
+                elif Ping.is_type(event.type):
+                    await self._write(Pong(Ping.from_event(event).text).event())
+        finally:
+            await self._end_request()
+
+    async def _end_request(self) -> None:
+        if self._request:
+            await self._request.close()
+        self._request = None
+
+    async def fail(self, text: str, code: str) -> None:
+        """Say what went wrong, and stop talking."""
+        with contextlib.suppress(OSError, ProtocolError, asyncio.TimeoutError):
+            await self._write(Error(text, code).event())
+            self._writer.write_eof()
+            # Closing with unread input would reset the connection, and the client might never see the error.
+            await asyncio.wait_for(self._discard_input(), _LINGER_S)
+
+    async def _discard_input(self) -> None:
+        while await self._reader.read(1 << 16):
+            pass
+
+
+class Service:
+    """Serves any number of satellites at once, up to the limit on connections."""
+
+    def __init__(self, witness: Witness, limits: Limits | None = None) -> None:
+        self._witness = witness
+        self._limits = limits or Limits()
+        self._info = _info(proxy=witness.upstream is not None)
+        self._served: set[asyncio.Task[None]] = set()
+        self._refused: set[asyncio.Task[None]] = set()
+
+    @contextlib.asynccontextmanager
+    async def listening(self, address: Address) -> AsyncIterator[Address]:
+        """Serve for the length of the block, which gets the address with the port that was really bound."""
+        try:
+            server = await address.listen(self._accept)
+        except OSError as error:
+            raise EarwitnessError(f"can't listen on {address}: {cause_of(error)}") from error
+        try:
+            yield address if address.path else replace(address, port=server.sockets[0].getsockname()[1])
+        finally:
+            server.close()
+            tasks = self._served | self._refused
+            for task in tasks:
+                task.cancel()
+            await asyncio.gather(*tasks, return_exceptions=True)
+            if address.path:
+                address.path.unlink(missing_ok=True)
+
+    def _accept(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
+        connection, most = _Connection(reader, writer, self._limits), self._limits.connections
+        if len(self._served) < most:
+            tasks, work = self._served, self._serve(connection)
+        elif len(self._refused) < most:
+            log.warning("%s: refused, as %d connections are open", connection.client, most)
+            tasks, work = self._refused, connection.fail(f"at the limit of {most} connections", "busy")
+        else:
+            writer.transport.abort()
+            return
+        task = asyncio.create_task(work)
+        tasks.add(task)
+        task.add_done_callback(tasks.discard)
+        task.add_done_callback(lambda _: writer.transport.abort())
+
+    async def _serve(self, connection: _Connection) -> None:
+        try:
+            await connection.converse(self._witness, self._info)
+        except UpstreamError as error:
+            # The details stay in the log, as they may hold the upstream's own words.
+            log.error("%s: %s", connection.client, error)
+            await connection.fail("the upstream recogniser gave no transcript; see the log", "upstream")
+        except EarwitnessError as error:
+            log.warning("%s: %s", connection.client, error)
+            await connection.fail(str(error), "bad-request")
+        except OSError as error:
+            log.info("%s: connection lost: %s", connection.client, cause_of(error))
+        except Exception:
+            log.exception("%s: the request failed", connection.client)
+            await connection.fail("the guard failed; see the log", "internal")

@@ -1,0 +1,61 @@
+"""Asking another Wyoming recogniser what it hears."""
+
+import asyncio
+import contextlib
+from typing import Any
+
+from wyoming.asr import Transcript
+from wyoming.audio import AudioChunk, AudioStart, AudioStop
+from wyoming.error import Error
+from wyoming.event import Event, async_write_event
+
+from earwitness.audio.samples import RATE
+from earwitness.errors import EarwitnessError
+from earwitness.service.wyoming.recording import SAMPLE_BYTES, Recording
+from earwitness.service.wyoming.wire import Address, ProtocolError, cause_of, read_event
+
+# What a client's `transcribe` may tell the upstream. Its model name is ours, and means nothing there.
+_HINTS = ("context", "transcript_names", "transcript_terms")
+
+
+class UpstreamError(EarwitnessError):
+    """An upstream recogniser that is down, slow or malformed."""
+
+
+async def transcribe(address: Address, request: dict[str, Any], recording: Recording) -> Transcript:
+    """Stream a recording as it grows, over a connection of its own, and return the final transcript."""
+    try:
+        reader, writer = await address.connect()
+        # A recogniser that finds the end of speech itself may answer and hang up before the audio stops.
+        sending = asyncio.create_task(_send(writer, request, recording))
+        try:
+            return await _final_transcript(reader)
+        finally:
+            sending.cancel()
+            writer.transport.abort()
+    except OSError as error:
+        raise UpstreamError(f"the upstream recogniser at {address} is down: {cause_of(error)}") from error
+    except ProtocolError as error:
+        raise UpstreamError(f"the upstream recogniser at {address} failed: {error}") from error
+
+
+async def _send(writer: asyncio.StreamWriter, request: dict[str, Any], recording: Recording) -> None:
+    hints = {name: request[name] for name in _HINTS if name in request}
+    with contextlib.suppress(OSError):  # the reader learns of a broken connection too
+        await async_write_event(Event("transcribe", hints | {"language": "en"}), writer)
+        await async_write_event(AudioStart(RATE, SAMPLE_BYTES, 1).event(), writer)
+        async for block in recording.blocks():
+            await async_write_event(AudioChunk(RATE, SAMPLE_BYTES, 1, block).event(), writer)
+        await async_write_event(AudioStop().event(), writer)
+
+
+async def _final_transcript(reader: asyncio.StreamReader) -> Transcript:
+    """Partial transcripts are dropped, as a client would act on them before they are judged."""
+    while event := await read_event(reader):
+        if Error.is_type(event.type):
+            raise ProtocolError(f"it reports {event.data.get('text')!r:.200}")
+        if Transcript.is_type(event.type):
+            if not isinstance(event.data.get("text"), str):
+                raise ProtocolError("its transcript has no text")
+            return Transcript.from_event(event)
+    raise ProtocolError("it closed the connection without a transcript")

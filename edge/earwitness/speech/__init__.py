@@ -1,1 +1,0 @@
-"""Filter banks, the recogniser, CTC scoring, claims and command grammars."""

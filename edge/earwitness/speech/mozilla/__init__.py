@@ -1,5 +1,0 @@
-"""Running the .tflite files of Mozilla DeepSpeech and Coqui STT."""
-
-from earwitness.speech.mozilla.recogniser import MozillaRecogniser
-
-__all__ = ["MozillaRecogniser"]

@@ -1,0 +1,1 @@
+"""English text: spelling, numbers and written forms."""
