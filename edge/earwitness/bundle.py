@@ -10,9 +10,9 @@ from typing import Any
 from earwitness.detection.detectors import Calibration, Detector, DetectorSpec
 from earwitness.errors import BundleError
 from earwitness.recognisers.deep_speech.network import LiteRecogniser, Recogniser
+from earwitness.runtime import MANIFEST as MANIFEST
 
 FORMAT_VERSION = 1
-MANIFEST = "manifest.json"
 SHIPPED = Path(__file__).parent / "models"
 
 

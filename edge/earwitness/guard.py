@@ -16,6 +16,8 @@ from earwitness.audio.files import read_audio
 from earwitness.audio.resample import resample
 from earwitness.audio.samples import FULL_SCALE, RATE, require_within_limit, to_16_bit_units
 from earwitness.bundle import SHIPPED, Bundle
+from earwitness.claims.claimant import Claim, Claimant, Refusal
+from earwitness.claims.transcript import OwnTranscript
 from earwitness.detection.gate import Gate
 from earwitness.detection.hearing import Hearing
 from earwitness.errors import EarwitnessError
@@ -23,8 +25,7 @@ from earwitness.recognisers.deep_speech.transcriber import Transcriber
 from earwitness.verdict import ClaimKind, Reason, Verdict
 
 if TYPE_CHECKING:
-    from earwitness.grammar import Command, Grammar
-    from earwitness.recognisers.mozilla import MozillaRecogniser
+    from earwitness.grammar import Grammar
 
 StrPath = str | os.PathLike[str]
 
@@ -46,6 +47,20 @@ def _on_one_thread() -> AbstractContextManager[object]:
 
 def _names_a_file(model: Path) -> bool:
     return model.is_file() or (model.suffix in {".tflite", ".pbmm", ".pb", ".scorer"} and not model.exists())
+
+
+def _claimant(model_file: Path | None, grammar: "Grammar | None") -> Claimant:
+    """Each is imported on demand, to keep start-up short without it."""
+    if model_file:
+        from earwitness.claims.external import OtherRecogniser
+        from earwitness.recognisers.mozilla import MozillaRecogniser
+
+        return OtherRecogniser(MozillaRecogniser(model_file), grammar)
+    if grammar:
+        from earwitness.claims.commands import Commands
+
+        return Commands(grammar)
+    return OwnTranscript()
 
 
 class Guard:
@@ -71,20 +86,16 @@ class Guard:
         if seed is not None and seed < 0:
             raise EarwitnessError(f"seed must not be negative, and is {seed}")
         self.seed = seed
-        # Grammars and Mozilla's format are imported on demand, to keep start-up short without them.
-        self.mozilla: MozillaRecogniser | None = None
+        file = Path(model) if isinstance(model, str | os.PathLike) and _names_a_file(Path(model)) else None
         if not isinstance(model, Bundle):
-            if model is not None and _names_a_file(Path(model)):
-                from earwitness.recognisers import mozilla
-
-                self.mozilla, model = mozilla.MozillaRecogniser(Path(model)), None
-            model = Bundle(SHIPPED if model is None else Path(model))
+            model = Bundle(SHIPPED if model is None or file else Path(model))
         self.bundle = model
         self.grammar: Grammar | None = None
         if commands is not None:
             from earwitness import grammar
 
             self.grammar = grammar.load_grammar(Path(commands), wake)
+        self.claimant = _claimant(file, self.grammar)
         self.recogniser = model.recogniser
         self.detector = model.detector(detector)
         self.gate = Gate(self.detector, lambda: self.bundle.detector("support"), threshold)
@@ -117,8 +128,7 @@ class Utterance:
     def __init__(self, guard: Guard) -> None:
         self._guard = guard
         self._transcriber = Transcriber(guard.recogniser)
-        self._claimant = guard.mozilla.start() if guard.mozilla else None
-        self._decoder = guard.grammar.start() if guard.grammar and not self._claimant else None
+        self._proposer = guard.claimant.start()
         self._hearing: Hearing | None = None
 
     @property
@@ -132,11 +142,7 @@ class Utterance:
         require_within_limit((self._transcriber.samples + len(block)) / RATE)
         self._hearing = None
         with _on_one_thread():
-            settled = self._transcriber.feed(block)
-            if self._decoder and len(settled):
-                self._decoder.push(settled)
-            if self._claimant:
-                self._claimant.feed(block)
+            self._proposer.feed(block, self._transcriber.feed(block))
 
     def hearing(self) -> Hearing:
         """The audio so far through each view, with a secret that lasts until more is fed or it is redrawn."""
@@ -161,52 +167,28 @@ class Utterance:
             if ctc.greedy(self.hearing().raw.log_probs):
                 self._guard.gate.prepare(self.hearing())
 
-    def finish(self, claim: str | None = None, *, strict: bool = False) -> Verdict:
-        """Judge the audio so far. More can be fed afterwards, so a pause in speech can be judged early.
-
-        `strict` uses the lower threshold that holds for a while after a blocked attack.
-        """
+    def propose(self, text: str | None = None) -> Claim | Refusal:
+        """What there is to judge in the audio so far: the claimant's words, or another recogniser's."""
         with _on_one_thread():
-            if claim is None and self._claimant:
-                claim = self._claimant.transcript()
-            return self._judge_own(strict) if claim is None else self._judge_external(claim, strict)
+            if text is None:
+                return self._proposer.propose(self.hearing().raw)
+            from earwitness.claims.external import external_claim
 
-    def _judge_own(self, strict: bool) -> Verdict:
-        raw = self.hearing().raw
-        transcript = ctc.greedy(raw.log_probs)
-        if not transcript:
-            return self._refuse("no-speech", "")
-        if self._decoder is None:
-            return self._judge(transcript, transcript, "transcript", None, strict)
-        if (command := self._decoder.best(raw)) is None:
-            return self._refuse("no-command", transcript)
-        return self._judge(command.sentence, command.sentence, "command", command, strict)
+            return external_claim(text, self.hearing().raw, self._guard.grammar)
 
-    def _judge_external(self, claim: str, strict: bool) -> Verdict:
-        from earwitness.claims.spoken import UnreadableClaim, spoken_form
-
-        log_probs = self.hearing().raw.log_probs
-        if not claim.strip() or not ctc.greedy(log_probs):
-            return self._refuse("no-speech", claim)
-        try:
-            spoken = spoken_form(claim, log_probs)
-        except UnreadableClaim:
-            return self._refuse("unreadable-claim", claim)
-        command = None
-        if self._guard.grammar and (command := self._guard.grammar.parse(claim)) is None:
-            return self._refuse("no-command", claim)
-        return self._judge(claim, spoken, "external", command, strict)
-
-    def _refuse(self, reason: Reason, transcript: str) -> Verdict:
-        return Verdict(False, reason, transcript, 0.0, self._guard.gate.without_claim(self.hearing()))
-
-    def _judge(
-        self, claim: str, spoken: str, kind: ClaimKind, command: "Command | None", strict: bool
-    ) -> Verdict:
+    def judge(self, claim: Claim | Refusal, *, strict: bool = False) -> Verdict:
+        """`strict` uses the lower threshold that holds for a while after a blocked attack."""
         gate = self._guard.gate
-        score, evidence = gate.score(self.hearing(), spoken, kind)
-        accepted = score <= gate.threshold(kind, strict)
-        intent, slots = (command.intent, dict(command.slots)) if command else (None, {})
-        return Verdict(
-            accepted, "accepted" if accepted else "adversarial", claim, score, evidence, intent, slots
-        )
+        with _on_one_thread():
+            if isinstance(claim, Refusal):
+                return Verdict(False, claim.reason, claim.text, 0.0, gate.without_claim(self.hearing()))
+            score, evidence = gate.score(self.hearing(), claim.spoken, claim.kind)
+        threshold = gate.threshold(claim.kind, strict)
+        accepted = score <= threshold
+        reason: Reason = "accepted" if accepted else "adversarial"
+        intent, slots = (claim.command.intent, dict(claim.command.slots)) if claim.command else (None, {})
+        return Verdict(accepted, reason, claim.text, score, evidence, intent, slots, claim.kind, threshold)
+
+    def finish(self, claim: str | None = None, *, strict: bool = False) -> Verdict:
+        """Judge the audio so far. More can be fed afterwards, so a pause in speech can be judged early."""
+        return self.judge(self.propose(claim), strict=strict)

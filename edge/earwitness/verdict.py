@@ -20,3 +20,5 @@ class Verdict:
     evidence: dict[str, float]  # always has "wer" and "adr"
     intent: str | None = None  # with a grammar
     slots: dict[str, Any] = field(default_factory=dict)  # with a grammar
+    kind: ClaimKind | None = None  # None where there was no claim to judge
+    threshold: float | None = None  # the score above which this claim was an attack

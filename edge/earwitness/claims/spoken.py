@@ -8,10 +8,7 @@ from earwitness import ctc
 from earwitness.arrays import Floats
 from earwitness.ctc.trellis import Trellis, letter_odds
 from earwitness.errors import EarwitnessError
-from earwitness.text.spelling import Unspeakable, readings
-
-# A minute of very fast speech, which is all that an utterance can hold.
-MAX_CLAIM_CHARACTERS = 2000
+from earwitness.text.spelling import MAX_CLAIM_CHARACTERS, Unspeakable, readings
 
 # The commonest words, in commands, of other languages that use our letters. None is everyday English.
 _FOREIGN = """der das den dem und ist nicht ein eine einen bitte mach mache schalte licht auf im wie ich

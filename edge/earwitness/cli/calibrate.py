@@ -20,7 +20,6 @@ from earwitness.service.calibration import Choice, choice_at, enough_to_lower, p
 from earwitness.service.config import Config, load_config
 from earwitness.service.listen.listener import Listener, Outcome
 from earwitness.service.settings import require_within
-from earwitness.verdict import ClaimKind
 
 DRAWS = 3  # a score depends on the secret views, so each utterance is judged this often
 EXIT_NO_PROPOSAL = 1
@@ -117,7 +116,7 @@ def run(args: argparse.Namespace) -> int:
     if not found.scores:
         wanted = "a command of the grammar" if guard.grammar else "speech"
         raise EarwitnessError(f"{args.folder}: no recording holds {wanted}, so there is nothing to measure")
-    kind: ClaimKind = "external" if guard.mozilla else "command" if guard.grammar else "transcript"
+    kind = guard.claimant.kind
     present = guard.threshold(kind)
     proposed = propose(found.scores, found.utterances, target, present, guard.threshold(kind, strict=True))
     attacks = guard.detector.spec.calibrations[kind].attack_scores

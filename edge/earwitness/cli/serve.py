@@ -62,7 +62,7 @@ def run(args: argparse.Namespace) -> int:
         raise EarwitnessError(f"--upstream {upstream} is this service itself; give --uri another port")
     guard = guard_from(args)
     refuse_rehearsal(guard.bundle, args)
-    if upstream and guard.mozilla:
+    if upstream and guard.claimant.kind == "external":
         raise EarwitnessError("--upstream and a Mozilla model would both make the claim; choose one")
     logging.basicConfig(format="%(levelname)s %(message)s")
     logging.getLogger("earwitness").setLevel(logging.DEBUG if args.verbose else logging.INFO)

@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 from earwitness import ctc
 from earwitness.arrays import Floats, Tensor
 from earwitness.audio.samples import RATE
-from earwitness.claims.spoken import spoken_form
+from earwitness.claims.claimant import Refusal
 from earwitness.detection.evidence import suspicion
 from earwitness.detection.hearing import Hearing
 from earwitness.detection.measures import MEANINGS
@@ -123,17 +123,11 @@ def explain(guard: Guard, samples: ArrayLike, claim: str | None = None) -> Expla
     """Judge 16 kHz mono audio exactly as `guard.check` does, and keep the working."""
     utterance = guard.begin()
     utterance.feed(samples)
-    verdict, hearing = utterance.finish(claim), utterance.hearing()
+    proposed = utterance.propose(claim)
+    verdict, hearing = utterance.judge(proposed), utterance.hearing()
     decibels = 10 * np.log10(hearing.raw.power[: hearing.raw.clip_frames] + 1e-6)
     heard = partial(Explanation, verdict, utterance.seconds, decibels, _transcripts(guard, hearing))
-    if verdict.reason in _NOT_JUDGED:
+    if isinstance(proposed, Refusal):
         return heard(_NOT_JUDGED[verdict.reason], None, [])
-    spoken = verdict.transcript
-    kind: ClaimKind = "command" if guard.grammar else "transcript"
-    if claim is not None or guard.mozilla:
-        kind, spoken = "external", spoken_form(spoken, hearing.raw.log_probs)
-    return heard(
-        _summary(guard, verdict, kind),
-        _smooth_suspicion(guard, hearing, spoken),
-        _readings(guard, verdict, kind),
-    )
+    suspicion = _smooth_suspicion(guard, hearing, proposed.spoken)
+    return heard(_summary(guard, verdict, proposed.kind), suspicion, _readings(guard, verdict, proposed.kind))

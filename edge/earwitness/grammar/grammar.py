@@ -7,7 +7,6 @@ import os
 import random
 from pathlib import Path
 
-from earwitness.claims.spoken import MAX_CLAIM_CHARACTERS
 from earwitness.grammar.automaton import Automaton
 from earwitness.grammar.decoder import Decoder
 from earwitness.grammar.decoys import surroundings
@@ -15,7 +14,7 @@ from earwitness.grammar.graph import decoding_graph, graph_text
 from earwitness.grammar.meaning import Command, draw, meanings
 from earwitness.grammar.reading import read_templates
 from earwitness.grammar.templates import GrammarError, InTurn, Templates, naming
-from earwitness.text.spelling import Unspeakable, readings
+from earwitness.text.spelling import MAX_CLAIM_CHARACTERS, Unspeakable, readings
 
 _MOST_WAYS_TRIED = 64
 _REMEMBERED_SENTENCES = 256

@@ -11,6 +11,9 @@ from earwitness.errors import EarwitnessError
 from earwitness.text import numbers
 from earwitness.text.numbers import Ways, either, in_turn
 
+# A minute of very fast speech, which is all that an utterance can hold.
+MAX_CLAIM_CHARACTERS = 2000
+
 
 class Unspeakable(EarwitnessError, ValueError):
     """Text with a character that has no reading in English."""

@@ -9,11 +9,11 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from earwitness.audio.resample import MAX_RATE, MIN_RATE
-from earwitness.bundle import MANIFEST
 from earwitness.errors import BundleError
 from earwitness.recognisers.mozilla.alphabet import Alphabet, unpack_alphabet
 from earwitness.recognisers.mozilla.features import FrontEnd
 from earwitness.recognisers.mozilla.graph import IDENTIFIER, Graph, Op, Type
+from earwitness.runtime import MANIFEST
 
 INPUTS = ("input_node", "previous_state_c", "previous_state_h")
 OUTPUTS = ("logits", "new_state_c", "new_state_h")  # "logits" holds probabilities, despite its name
