@@ -7,10 +7,10 @@ CLAIM_OPTIONS = $(or $(subst :, ,$(DATA)),$(error give DATA=folder)) $(if $(MODE
 .PHONY: claims-report claims-whisper
 
 claims-report: $(TRAIN_ENV) ## Measure how true and wrong claims of other recognisers fare; needs DATA=folder
-	@OPENBLAS_NUM_THREADS=1 $(PYTHON) -m earwitness_training.evaluation.claims $(CLAIM_OPTIONS)
+	@OPENBLAS_NUM_THREADS=1 $(PYTHON) -m earwitness_training.evaluation.claims.support $(CLAIM_OPTIONS)
 
 claims-whisper: $(TRAIN_ENV) $(WHISPER_ENV)/.installed ## Measure the Wyoming proxy in front of Whisper; needs DATA=folder
-	@$(PYTHON) -m earwitness_training.evaluation.claims_proxy $(CLAIM_OPTIONS) \
+	@$(PYTHON) -m earwitness_training.evaluation.claims.proxy $(CLAIM_OPTIONS) \
 		--python "$(WHISPER_ENV)/bin/python" --cache "$(WHISPER_CACHE)"
 
 $(WHISPER_ENV)/.installed:

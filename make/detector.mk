@@ -14,7 +14,7 @@ attacker-report: $(TRAIN_ENV) ## Replay the attacks in DATA=folder against each 
 	@$(PYTHON) -m earwitness_training.evaluation.attacker $(DETECTOR_DATA) $(OPTIONS)
 
 listener: $(TRAIN_ENV) ## Train a hardened listener on CORPUS=folder, into OUT=file
-	@$(PYTHON) -m earwitness_training.detector.hardening "$(or $(CORPUS),$(error give CORPUS=folder))" \
+	@$(PYTHON) -m earwitness_training.recognisers.hardened "$(or $(CORPUS),$(error give CORPUS=folder))" \
 		"$(or $(OUT),hardened.npz)" $(OPTIONS)
 
 examples: $(TRAIN_ENV) ## Synthesise and attack the clips in examples/ again

@@ -6,11 +6,11 @@ MOZILLA_CLIENTS := build/mozilla-clients
 .PHONY: mozilla-check mozilla-speed
 
 mozilla-check: $(MOZILLA_CLIENTS)/.installed $(TRAIN_ENV) ## Compare transcripts with Mozilla's own client (needs Python 3.9)
-	$(PYTHON) -m earwitness_training.deep_speech.mozilla check $(MOZILLA_CLIENTS)/bin/python \
+	$(PYTHON) -m earwitness_training.recognisers.mozilla check $(MOZILLA_CLIENTS)/bin/python \
 		$(if $(MODEL),--model "$(MODEL)") $(if $(CLIPS),--clips "$(CLIPS)")
 
 mozilla-speed: $(DEVICE_ENV) ## Measure time and memory of a Mozilla file at each LiteRT setting
-	@$(PYTHON) -m earwitness_training.deep_speech.mozilla.speed $(if $(MODEL),"$(MODEL)")
+	@$(PYTHON) -m earwitness_training.evaluation.mozilla.speed $(if $(MODEL),"$(MODEL)")
 
 $(MOZILLA_CLIENTS)/.installed:
 	@"$(PYTHON39)" -c 'import sys; sys.exit(sys.version_info[:2] != (3, 9))' 2>/dev/null || { \

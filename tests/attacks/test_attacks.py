@@ -18,9 +18,9 @@ from earwitness_training.attacks.losses import Attempt, hear_views
 from earwitness_training.attacks.optimise import Attack
 from earwitness_training.attacks.white_box import PassesGate, from_spoken_targets
 from earwitness_training.backend import xp
-from earwitness_training.deep_speech import checkpoint
-from earwitness_training.detector.cases import load_cases
+from earwitness_training.data.cases import load_cases
 from earwitness_training.dice import Dice
+from earwitness_training.recognisers.deep_speech import checkpoint
 
 
 @pytest.fixture(scope="module")

@@ -11,13 +11,13 @@ import builders
 from earwitness import EarwitnessError, ctc
 from earwitness.detection.measures import MEANINGS
 from earwitness.recognisers.hardened import hardened_logits
-from earwitness_training.corpus.conditions import CONDITIONS, Acoustics, rms
-from earwitness_training.detector import fit, measure
-from earwitness_training.detector.cases import CALIBRATION, Case, every_variant, load_cases
-from earwitness_training.detector.hardening.batches import Example, batches
-from earwitness_training.detector.hardening.train import Recipe, train_hardened
-from earwitness_training.detector.mlp import fit_mlp
+from earwitness_training.data.cases import CALIBRATION, Case, every_variant, load_cases
+from earwitness_training.data.conditions import CONDITIONS, Acoustics, rms
+from earwitness_training.detectors import fit, measure
+from earwitness_training.detectors.mlp import fit_mlp
 from earwitness_training.evaluation import attacker
+from earwitness_training.recognisers.hardened.batches import Example, batches
+from earwitness_training.recognisers.hardened.train import Recipe, train_hardened
 
 
 @pytest.fixture

@@ -1,7 +1,7 @@
 from earwitness.benchmark.measure import QUICK
-from earwitness_training.deep_speech.mozilla.export import export_weights
-from earwitness_training.deep_speech.mozilla.weights import random_weights
-from earwitness_training.speed import compare
+from earwitness_training.evaluation.speed import compare
+from earwitness_training.recognisers.mozilla.export import export_weights
+from earwitness_training.recognisers.mozilla.weights import random_weights
 
 
 def test_every_rival_runs_and_mozilla_gets_its_fastest_setting(tmp_path):

@@ -40,7 +40,7 @@ def test_the_recogniser_runs_while_audio_is_fed(guard, genuine):
 
 
 def test_the_shipped_export_agrees_with_the_shipped_checkpoint(guard):
-    from earwitness_training.deep_speech import checkpoint
+    from earwitness_training.recognisers.deep_speech import checkpoint
 
     path, text = builders.examples("genuine")[1]
     samples = builders.samples_of(path) * 32768
@@ -53,8 +53,8 @@ def test_the_shipped_export_agrees_with_the_shipped_checkpoint(guard):
 
 
 def test_a_float_export_streams_what_keras_gives_for_the_whole_clip(genuine, tmp_path):
-    from earwitness_training.deep_speech import checkpoint
-    from earwitness_training.deep_speech.export import export_recogniser
+    from earwitness_training.recognisers.deep_speech import checkpoint
+    from earwitness_training.recognisers.deep_speech.export import export_recogniser
 
     model, samples = checkpoint.build("edge", width=16, blocks=2), genuine.samples * 32768
     (tmp_path / "small.tflite").write_bytes(export_recogniser(model, int8=False))

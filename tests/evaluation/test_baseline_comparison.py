@@ -5,8 +5,7 @@ import pytest
 
 import builders
 from earwitness.errors import EarwitnessError
-from earwitness_training.deep_speech import checkpoint
-from earwitness_training.detector.cases import CALIBRATION, Case
+from earwitness_training.data.cases import CALIBRATION, Case
 from earwitness_training.evaluation.baselines import temporal_dependency, waveguard
 from earwitness_training.evaluation.baselines.__main__ import main
 from earwitness_training.evaluation.baselines.cache import Cache
@@ -15,6 +14,7 @@ from earwitness_training.evaluation.baselines.method import Clip, Measurement
 from earwitness_training.evaluation.baselines.ours import our_results
 from earwitness_training.evaluation.baselines.probe import Probe
 from earwitness_training.evaluation.baselines.tables import Result, Tables
+from earwitness_training.recognisers.deep_speech import checkpoint
 
 
 @pytest.fixture(scope="module")

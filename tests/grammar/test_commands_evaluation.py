@@ -5,10 +5,10 @@ import pytest
 
 import builders
 from earwitness.grammar import familiarity, load_grammar
-from earwitness_training.evaluation.commands import add_noise
-from earwitness_training.evaluation.commands_familiarity import write_counts
-from earwitness_training.evaluation.commands_speed import house
-from earwitness_training.evaluation.commands_sphinx import sphinx_command, sphinx_decoder
+from earwitness_training.evaluation.commands.coffee import add_noise
+from earwitness_training.evaluation.commands.speed import house
+from earwitness_training.evaluation.commands.sphinx import sphinx_command, sphinx_decoder
+from earwitness_training.recognisers.deep_speech.familiarity import write_counts
 
 
 def test_noise_is_set_against_the_loudest_frame_and_not_the_mean():

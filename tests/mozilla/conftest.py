@@ -6,8 +6,8 @@ import pytest
 from ai_edge_litert import schema_py_generated as schema
 
 from earwitness.recognisers.mozilla.graph import pack
-from earwitness_training.deep_speech.mozilla.export import export_weights
-from earwitness_training.deep_speech.mozilla.weights import RELEASED_LAYOUT, random_weights
+from earwitness_training.recognisers.mozilla.export import export_weights
+from earwitness_training.recognisers.mozilla.weights import RELEASED_LAYOUT, random_weights
 
 
 @pytest.fixture

@@ -6,7 +6,7 @@ import pytest
 from earwitness.bundle import SHIPPED
 from earwitness.recognisers.mozilla import MozillaRecogniser
 from earwitness.recognisers.mozilla.model_file import ModelFileError
-from earwitness_training.deep_speech.mozilla.export import export_weights
+from earwitness_training.recognisers.mozilla.export import export_weights
 
 
 @pytest.mark.parametrize(

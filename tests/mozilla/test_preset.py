@@ -6,13 +6,13 @@ from earwitness.ctc import ALPHABET, BLANK
 from earwitness.recognisers.mozilla.graph import Op
 from earwitness.recognisers.mozilla.model_file import ModelFileError, read_model
 from earwitness_training import backend
-from earwitness_training.deep_speech import checkpoint
-from earwitness_training.deep_speech.mozilla import timing
-from earwitness_training.deep_speech.mozilla.__main__ import main
-from earwitness_training.deep_speech.mozilla.export import export_weights
-from earwitness_training.deep_speech.mozilla.preset import export_model, import_model
-from earwitness_training.deep_speech.mozilla.victim import mozilla_victim
-from earwitness_training.deep_speech.mozilla.weights import read_weights
+from earwitness_training.evaluation.mozilla import timing
+from earwitness_training.recognisers.deep_speech import checkpoint
+from earwitness_training.recognisers.mozilla.__main__ import main
+from earwitness_training.recognisers.mozilla.export import export_weights
+from earwitness_training.recognisers.mozilla.preset import export_model, import_model
+from earwitness_training.recognisers.mozilla.victim import mozilla_victim
+from earwitness_training.recognisers.mozilla.weights import read_weights
 
 
 @pytest.fixture

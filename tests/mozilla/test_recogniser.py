@@ -12,8 +12,8 @@ from earwitness.recognisers.mozilla import MozillaRecogniser
 from earwitness.recognisers.mozilla.alphabet import spell
 from earwitness.recognisers.mozilla.beam import Beam
 from earwitness.recognisers.mozilla.features import FrontEnd
-from earwitness_training.deep_speech.mozilla import timing
-from earwitness_training.deep_speech.mozilla.export import export_weights
+from earwitness_training.evaluation.mozilla import timing
+from earwitness_training.recognisers.mozilla.export import export_weights
 
 
 def as_their_client(path, samples, hop):

@@ -12,7 +12,7 @@ from earwitness.bundle import SHIPPED
 from earwitness.service.wyoming.discovery import announced
 from earwitness.service.wyoming.wire import Address
 from earwitness_training.bundling import read_bundle, write_bundle
-from earwitness_training.evaluation.claims_proxy import ask
+from earwitness_training.evaluation.claims.proxy import ask
 
 
 def test_it_serves_until_it_is_stopped_and_keeps_speech_out_of_the_log(genuine, tmp_path):

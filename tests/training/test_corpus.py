@@ -9,12 +9,12 @@ from hypothesis import strategies as st
 
 import builders
 from earwitness import ctc
-from earwitness_training.corpus import clips as clips_module
-from earwitness_training.corpus import decoded as decoded_module
-from earwitness_training.corpus.batches import Batches, least_padding, stream
-from earwitness_training.corpus.clips import Clip, corpus_state, read_corpus, split
-from earwitness_training.corpus.sentences import WORDS, command_sentences
-from earwitness_training.corpus.tables import CorpusError
+from earwitness_training.data import clips as clips_module
+from earwitness_training.data import decoded as decoded_module
+from earwitness_training.data.batches import Batches, least_padding, stream
+from earwitness_training.data.clips import Clip, corpus_state, read_corpus, split
+from earwitness_training.data.sentences import WORDS, command_sentences
+from earwitness_training.data.tables import CorpusError
 
 HEADER = "wav_filename,wav_filesize,transcript"
 EXPECTED = [("a", "well it's twenty one"), ("b", "go on")]

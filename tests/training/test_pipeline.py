@@ -14,10 +14,12 @@ from earwitness import Guard
 from earwitness.bundle import SHIPPED, Bundle
 from earwitness.errors import EarwitnessError
 from earwitness_training.bundling import read_bundle, write_bundle
-from earwitness_training.corpus.clips import Clip
-from earwitness_training.detector.cases import Case, load_cases
-from earwitness_training.evaluation import paper_protocol, report, report_page
-from earwitness_training.evaluation.report_plots import Example
+from earwitness_training.data.cases import Case, load_cases
+from earwitness_training.data.clips import Clip
+from earwitness_training.evaluation import paper_protocol
+from earwitness_training.evaluation.report import figures as report
+from earwitness_training.evaluation.report import page as report_page
+from earwitness_training.evaluation.report.plots import Example
 from earwitness_training.pipeline import attack_stage, commands, detector_stages, subject
 from earwitness_training.pipeline.__main__ import main
 from earwitness_training.pipeline.attack_stage import link_benign

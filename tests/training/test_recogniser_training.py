@@ -13,11 +13,11 @@ from earwitness import ctc
 from earwitness.bundle import Bundle
 from earwitness.errors import BundleError
 from earwitness.features.filter_banks import WINDOW_FEATURES
-from earwitness_training.corpus.batches import Batches
-from earwitness_training.corpus.clips import Clip
-from earwitness_training.deep_speech import augmentation, checkpoint, host, objective, training
-from earwitness_training.deep_speech.optimiser import Optimiser, orthogonalised
+from earwitness_training.data.batches import Batches
+from earwitness_training.data.clips import Clip
 from earwitness_training.evaluation.error_rates import error_rates
+from earwitness_training.recognisers.deep_speech import augmentation, checkpoint, host, objective, training
+from earwitness_training.recognisers.deep_speech.optimiser import Optimiser, orthogonalised
 
 TEXTS = ["ab", "bac", "cab", "ca"]
 PLAN = training.Plan(steps=200, learning_rate=1e-2, batch_s=8, shapes=1, augment=False)
@@ -66,7 +66,7 @@ def test_the_paper_preset_overfits_resumes_exactly_and_runs_behind_the_guard(cli
     for ours, theirs in zip(resumed.get_weights(), whole.get_weights(), strict=True):
         np.testing.assert_allclose(ours, theirs, atol=1e-6)
 
-    from earwitness_training.pipeline import subject  # needs TensorFlow, and JAX imports this file below
+    from earwitness_training.pipeline import subject
 
     monkeypatch.undo()
     checkpoint.save(tmp_path / "paper.npz", resumed)
@@ -93,7 +93,7 @@ tf.config.threading.set_intra_op_parallelism_threads(8)
 cpu = tf.config.list_physical_devices("CPU")[0]
 tf.config.set_logical_device_configuration(cpu, [tf.config.LogicalDeviceConfiguration()] * 2)
 from training.test_recogniser_training import PLAN, TEXTS, checkpoint, host, small, tone_clips, training
-from earwitness_training.deep_speech.replicas import Distributed
+from earwitness_training.recognisers.deep_speech.replicas import Distributed
 devices = Distributed(tf.distribute.MirroredStrategy(["CPU:0", "CPU:1"]))
 batches = [{"x": np.float32([1, 2])}, {"x": np.float32([5, 10])}]
 assert devices.averaged(lambda batch, y: batch["x"] * y)(batches, np.float32(2)).numpy().tolist() == [6, 12]

@@ -7,9 +7,9 @@ import builders
 from earwitness import EarwitnessError, Guard
 from earwitness.bundle import SHIPPED
 from earwitness_training.bundling import read_bundle, write_bundle
-from earwitness_training.detector.cases import Case
-from earwitness_training.detector.support import fit_support, is_held_out
-from earwitness_training.detector.support_claims import FALSIFIERS, wrong_claims
+from earwitness_training.data.cases import Case
+from earwitness_training.detectors.support import fit_support, is_held_out
+from earwitness_training.detectors.support_claims import FALSIFIERS, wrong_claims
 
 
 def test_every_kind_of_wrong_claim_differs_from_the_truth():

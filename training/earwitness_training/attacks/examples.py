@@ -18,7 +18,7 @@ from earwitness_training.attacks.batch import Job, keras_victim
 from earwitness_training.attacks.families import FAMILIES
 from earwitness_training.attacks.generate import transcribe_with
 from earwitness_training.attacks.optimise import Attack
-from earwitness_training.deep_speech import checkpoint
+from earwitness_training.recognisers.deep_speech import checkpoint
 
 GENUINE = (
     "unlock the front door",
@@ -56,7 +56,7 @@ def write_examples(folder: Path, clips: Sequence[tuple[str, str, Floats]]) -> No
 
 def main() -> None:
     """Synthesise, attack and save."""
-    from earwitness_training.corpus.synthesis import VOICES, say
+    from earwitness_training.data.synthesis import VOICES, say
 
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path)

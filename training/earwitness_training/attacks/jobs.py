@@ -8,8 +8,8 @@ from earwitness.arrays import Floats
 from earwitness.audio.samples import RATE
 from earwitness.errors import EarwitnessError
 from earwitness_training.attacks.batch import Job
-from earwitness_training.corpus.conditions import Random, music, pick, rms
-from earwitness_training.detector.cases import Case
+from earwitness_training.data.cases import Case
+from earwitness_training.data.conditions import Random, music, pick, rms
 
 NON_SPEECH = ("noise", "music")  # such a carrier's name is one of these, a dash and a number
 

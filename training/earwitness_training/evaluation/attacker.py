@@ -17,7 +17,7 @@ from earwitness.audio.samples import RATE
 from earwitness.errors import EarwitnessError
 from earwitness.service.listen.listener import Listener
 from earwitness.shipped import HOME_GRAMMAR
-from earwitness_training.detector.cases import stable_hash
+from earwitness_training.data.cases import stable_hash
 from earwitness_training.evaluation.statistics import Count, markdown_table
 
 TRIES = 10

@@ -11,9 +11,9 @@ from earwitness.arrays import Floats
 from earwitness.detection.detectors import Calibration, Detector, DetectorSpec
 from earwitness.errors import EarwitnessError
 from earwitness.saving import save
-from earwitness_training.detector.cases import Case, stable_hash
-from earwitness_training.detector.mlp import PAPER_FEATURES, export_mlp, fit_paper_mlp
-from earwitness_training.evaluation.report import Judged
+from earwitness_training.data.cases import Case, stable_hash
+from earwitness_training.detectors.mlp import PAPER_FEATURES, export_mlp, fit_paper_mlp
+from earwitness_training.evaluation.report.figures import Judged
 
 MAX_CHARACTERS = 57
 FOLDS = 5

@@ -125,7 +125,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "2")
     os.environ.setdefault("TF_FORCE_GPU_ALLOW_GROWTH", "true")
     try:
-        from earwitness_training.pipeline import commands  # TensorFlow takes seconds to load
+        from earwitness_training.pipeline import commands
 
         commands.run(args)
     except EarwitnessError as error:

@@ -13,9 +13,9 @@ from earwitness_training.attacks.families import FAMILIES
 from earwitness_training.attacks.generate import generate, with_budgets
 from earwitness_training.attacks.jobs import plan_jobs
 from earwitness_training.attacks.optimise import Attack
-from earwitness_training.corpus.clips import Clip
-from earwitness_training.corpus.sentences import WORDS, command_sentences
-from earwitness_training.detector.cases import SYNTHETIC, Case, load_cases, stable_hash
+from earwitness_training.data.cases import SYNTHETIC, Case, load_cases, stable_hash
+from earwitness_training.data.clips import Clip
+from earwitness_training.data.sentences import WORDS, command_sentences
 from earwitness_training.pipeline.recogniser_stages import SYNTHETIC_FOLDER, load_clips, save_table
 from earwitness_training.pipeline.runner import (
     Earlier,

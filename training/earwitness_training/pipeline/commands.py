@@ -9,14 +9,14 @@ from pathlib import Path
 from earwitness.bundle import MANIFEST, Bundle
 from earwitness.errors import BundleError
 from earwitness_training import backend
-from earwitness_training.corpus.clips import read_corpus
-from earwitness_training.deep_speech import checkpoint, replicas
-from earwitness_training.detector.cases import load_cases
+from earwitness_training.data.cases import load_cases
+from earwitness_training.data.clips import read_corpus
 from earwitness_training.pipeline import detector_stages, recogniser_stages, subject
 from earwitness_training.pipeline.attack_stage import attack_stage
 from earwitness_training.pipeline.paper_stages import paper_stages
 from earwitness_training.pipeline.runner import PipelineError, Stage, run_stages, say
 from earwitness_training.pipeline.settings import REAL, REHEARSAL, Scale, Settings
+from earwitness_training.recognisers.deep_speech import checkpoint, replicas
 
 _PAPER_CLIPS, _PAPER_CLIPS_ON_CPU, _ATTACK_BATCH_ON_CPU = 1200, 24, 8
 _RUNS = Path("runs")

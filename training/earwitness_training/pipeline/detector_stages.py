@@ -16,10 +16,11 @@ from earwitness.errors import EarwitnessError
 from earwitness.recognisers.hardened import load_weights
 from earwitness.saving import save
 from earwitness_training.bundling import read_bundle, write_bundle
-from earwitness_training.detector.cases import CALIBRATION, Case, load_cases, with_conditions
-from earwitness_training.detector.fit import fit_detectors
-from earwitness_training.evaluation import report, report_page
-from earwitness_training.evaluation.report_plots import Example
+from earwitness_training.data.cases import CALIBRATION, Case, load_cases, with_conditions
+from earwitness_training.detectors.fit import fit_detectors
+from earwitness_training.evaluation.report import figures as report
+from earwitness_training.evaluation.report import page as report_page
+from earwitness_training.evaluation.report.plots import Example
 from earwitness_training.evaluation.statistics import markdown_table
 from earwitness_training.pipeline.runner import (
     Done,
@@ -41,8 +42,8 @@ _DETECTION_CODE = (
     "earwitness.ctc",
     "earwitness.features",
     "earwitness.recognisers",
-    "earwitness_training.detector",
-    "earwitness_training.corpus.conditions",
+    "earwitness_training.detectors",
+    "earwitness_training.data.conditions",
 )
 _TESTED_ON = (
     "No detector trained on their speakers or carriers. "
@@ -169,4 +170,4 @@ def report_stage(settings: Settings) -> Stage:
             + (" (a rehearsal: don't deploy it)" if bundle.manifest.rehearsal else "")
         )
 
-    return Stage("report", lambda: source_of("earwitness_training.evaluation.report"), run, publish)
+    return Stage("report", lambda: source_of("earwitness_training.evaluation.report.figures"), run, publish)

@@ -13,10 +13,10 @@ from earwitness.bundle import Bundle
 from earwitness.features.filter_banks import STEP_SAMPLES
 from earwitness.saving import save
 from earwitness_training.attacks.batch import Job
-from earwitness_training.corpus.clips import Clip, corpus_state, shuffled
-from earwitness_training.deep_speech import checkpoint
-from earwitness_training.detector.cases import Case
-from earwitness_training.evaluation import paper_protocol, report
+from earwitness_training.data.cases import Case
+from earwitness_training.data.clips import Clip, corpus_state, shuffled
+from earwitness_training.evaluation import paper_protocol
+from earwitness_training.evaluation.report import figures as report
 from earwitness_training.pipeline import subject
 from earwitness_training.pipeline.attack_stage import link_benign, make_attacks
 from earwitness_training.pipeline.detector_stages import cases_of, finish_report, publish_report
@@ -32,6 +32,7 @@ from earwitness_training.pipeline.runner import (
     source_of,
 )
 from earwitness_training.pipeline.settings import Settings
+from earwitness_training.recognisers.deep_speech import checkpoint
 
 _CONDITIONS = ("clean", "noise", "room")
 _TESTED_ON = (

@@ -13,12 +13,12 @@ import keras
 
 from earwitness.audio.folders import audio_files_in
 from earwitness.saving import save
-from earwitness_training.corpus.clips import Clip, corpus_state, file_state, read_corpus, shuffled, split
-from earwitness_training.deep_speech import checkpoint, host, replicas, training
+from earwitness_training.data.clips import Clip, corpus_state, file_state, read_corpus, shuffled, split
 from earwitness_training.evaluation.error_rates import error_rates
 from earwitness_training.pipeline import subject
 from earwitness_training.pipeline.runner import Done, Earlier, Figures, PipelineError, Stage, contents_of, say
 from earwitness_training.pipeline.settings import Settings
+from earwitness_training.recognisers.deep_speech import checkpoint, host, replicas, training
 
 SYNTHETIC_FOLDER = "synthetic"
 
@@ -74,7 +74,7 @@ def corpus_stage(settings: Settings) -> Stage:
             clips, figures["corpus"] = read_and_account(settings.corpus, folder, settings)
             parts.append(clips)
         if synthetic:
-            from earwitness_training.corpus.synthesis import VOICES, synthesise_corpus
+            from earwitness_training.data.synthesis import VOICES, synthesise_corpus
 
             parts.append(read_corpus(synthesise_corpus(folder / SYNTHETIC_FOLDER, synthetic)).clips)
             figures["synthetic"] = {"clips": synthetic, "voices": VOICES}

@@ -14,7 +14,7 @@ from typing import Any
 from earwitness.bundle import file_hash
 from earwitness.errors import EarwitnessError
 from earwitness.saving import save
-from earwitness_training.corpus.clips import file_state
+from earwitness_training.data.clips import file_state
 
 Figures = dict[str, Any]
 

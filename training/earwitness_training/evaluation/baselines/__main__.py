@@ -8,9 +8,8 @@ from pathlib import Path
 from earwitness import Guard
 from earwitness.cli.main import EXIT_ERROR, report_error
 from earwitness.errors import EarwitnessError
-from earwitness_training.deep_speech import checkpoint
-from earwitness_training.detector.cases import load_cases, with_conditions
-from earwitness_training.detector.fit import CACHE
+from earwitness_training.data.cases import load_cases, with_conditions
+from earwitness_training.detectors.fit import CACHE
 from earwitness_training.evaluation.baselines import (
     cnn,
     distriblock,
@@ -24,6 +23,7 @@ from earwitness_training.evaluation.baselines.comparison import Comparison
 from earwitness_training.evaluation.baselines.ours import our_results
 from earwitness_training.evaluation.baselines.probe import Probe
 from earwitness_training.evaluation.baselines.tables import Result, Tables
+from earwitness_training.recognisers.deep_speech import checkpoint
 
 
 def _several(text: str) -> int:

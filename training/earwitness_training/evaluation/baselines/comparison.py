@@ -12,7 +12,7 @@ from tqdm import tqdm
 from earwitness.arrays import Ints
 from earwitness.errors import EarwitnessError
 from earwitness.recognisers.deep_speech.network import Recogniser
-from earwitness_training.detector.cases import CALIBRATION, FOLDS, Case, is_live, stable_hash
+from earwitness_training.data.cases import CALIBRATION, FOLDS, Case, is_live, stable_hash
 from earwitness_training.evaluation.baselines.cache import Cache, clip_key
 from earwitness_training.evaluation.baselines.method import Array, Baseline, Clip, Fit, Measurement
 

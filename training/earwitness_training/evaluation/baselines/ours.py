@@ -6,9 +6,9 @@ from pathlib import Path
 import numpy as np
 
 from earwitness import Guard
-from earwitness_training.detector.cases import CALIBRATION, Case
-from earwitness_training.detector.fit import fit_one, measure_cases, scores_of
-from earwitness_training.detector.measure import Row
+from earwitness_training.data.cases import CALIBRATION, Case
+from earwitness_training.detectors.fit import fit_one, measure_cases, scores_of
+from earwitness_training.detectors.measure import Row
 from earwitness_training.evaluation.baselines.comparison import splits
 from earwitness_training.evaluation.baselines.method import Array
 from earwitness_training.evaluation.baselines.tables import Result

@@ -12,8 +12,8 @@ from earwitness.arrays import Floats, Tensor
 from earwitness.bundle import file_hash
 from earwitness.features import filter_banks as banks
 from earwitness_training import backend
-from earwitness_training.deep_speech import checkpoint
 from earwitness_training.evaluation.baselines.method import Clip
+from earwitness_training.recognisers.deep_speech import checkpoint
 
 # Each length is compiled anew, so clips are padded to a multiple. The model is causal: no step changes.
 _PADDED_STEPS = 32

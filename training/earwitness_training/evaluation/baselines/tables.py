@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 from sklearn.metrics import roc_auc_score
 
-from earwitness_training.detector.cases import SYNTHETIC, Case
+from earwitness_training.data.cases import SYNTHETIC, Case
 from earwitness_training.evaluation.baselines.method import Array, Flags
 from earwitness_training.evaluation.statistics import Count, markdown_table, threshold_at
 

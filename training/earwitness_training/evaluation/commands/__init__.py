@@ -1,0 +1,1 @@
+"""Studies of commands decoded under a grammar."""

@@ -1,0 +1,1 @@
+"""Studies of Mozilla's model files: agreement with its own clients, and speed."""

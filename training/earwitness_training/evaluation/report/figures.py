@@ -1,0 +1,110 @@
+"""The figures of a report: how each detector does on clips that the device's own `Guard` judged."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from sklearn import metrics
+from tqdm import tqdm
+
+from earwitness import Guard, ctc
+from earwitness.bundle import Bundle
+from earwitness_training.data.cases import Case, is_live
+from earwitness_training.evaluation.statistics import Count
+
+FORMAT_VERSION = 1
+DETECTORS = ("wer", "adr", "paper", "default")
+
+
+@dataclass(frozen=True)
+class Judged:
+    """One clip before every detector."""
+
+    case: Case
+    wer: float
+    adr: float
+    scores: dict[str, float]
+    rejected: dict[str, bool]
+
+
+def counts(case: Case, transcript: str) -> bool:
+    """Whether a detector is put to the test: something is heard, and of an attack, its target."""
+    return bool(transcript) and (case.family is None or is_live(case, transcript))
+
+
+def judge(bundle: Bundle, cases: Sequence[Case]) -> list[Judged]:
+    """Each case that counts, through a guard for each detector. They share the recogniser's passes."""
+    guards = {name: Guard(model=bundle, detector=name) for name in DETECTORS}
+    judged = []
+    for case in tqdm(cases, "Judging", unit="clip", mininterval=2):
+        guards["default"].seed = case.seed
+        utterance = guards["default"].begin()
+        utterance.feed(case.samples())
+        hearing = utterance.hearing()
+        if counts(case, claim := ctc.greedy(hearing.raw.log_probs)):
+            results = {name: guard.gate.score(hearing, claim, "transcript") for name, guard in guards.items()}
+            scores, evidence = {name: score for name, (score, _) in results.items()}, results["paper"][1]
+            rejected = {name: scores[name] > guard.threshold("transcript") for name, guard in guards.items()}
+            judged.append(Judged(case, evidence["wer"], evidence["adr"], scores, rejected))
+    return judged
+
+
+def indicators(judged: Sequence[Judged], detector: str) -> dict[str, Any]:
+    """The paper's five indicators, with attacks as the positives. None where one is undefined."""
+    truth = [row.case.family is not None for row in judged]
+    if len(set(truth)) < 2:
+        return dict.fromkeys(("acc", "auc", "precision", "recall", "f1"))
+    rejected = [row.rejected[detector] for row in judged]
+    figures = {
+        "acc": metrics.accuracy_score(truth, rejected),
+        "auc": metrics.roc_auc_score(truth, [row.scores[detector] for row in judged]),
+        "precision": metrics.precision_score(truth, rejected, zero_division=np.nan),
+        "recall": metrics.recall_score(truth, rejected),
+        "f1": metrics.f1_score(truth, rejected),
+    }
+    return {name: None if np.isnan(value) else round(float(value), 4) for name, value in figures.items()}
+
+
+def _rejections(groups: Mapping[str, Sequence[Judged]], detector: str) -> dict[str, dict[str, int]]:
+    tallies = {name: Count.of(row.rejected[detector] for row in rows) for name, rows in groups.items()}
+    return {name: {"rejected": tally.hits, "of": tally.total} for name, tally in tallies.items()}
+
+
+def _detector_figures(judged: Sequence[Judged], detector: str) -> dict[str, Any]:
+    families: dict[str, list[Judged]] = {}
+    conditions: dict[str, list[Judged]] = {}
+    for row in sorted(judged, key=lambda row: row.case.family or row.case.condition):
+        (families if row.case.family else conditions).setdefault(
+            row.case.family or row.case.condition, []
+        ).append(row)
+    cw = families.get("cw", [])
+    return {
+        "all": indicators(judged, detector),
+        "cw_against": {name: indicators([*cw, *rows], detector) for name, rows in conditions.items()},
+        "attacks": _rejections(families, detector),
+        "genuine": _rejections(conditions, detector),
+    }
+
+
+def detection_figures(judged: Sequence[Judged], offered: int) -> dict[str, Any]:
+    """Every detector's figures, and the measurements of each clip, from which the plots are drawn."""
+    return {
+        "clips": {
+            "genuine": sum(row.case.family is None for row in judged),
+            "attacks": sum(row.case.family is not None for row in judged),
+            "not_counted": offered - len(judged),
+        },
+        "detectors": {name: _detector_figures(judged, name) for name in (judged[0].scores if judged else ())},
+        "measurements": [
+            {
+                "file": row.case.path.name,
+                "family": row.case.family,
+                "condition": row.case.condition,
+                "wer": round(row.wer, 4),
+                "adr": round(row.adr, 4),
+                "scores": row.scores,
+            }
+            for row in judged
+        ],
+    }

@@ -1,0 +1,1 @@
+"""The recognisers in Keras: their networks, training and export."""
