@@ -1,8 +1,8 @@
 """The default detector's network: two MLPs over the same evidence, either of which can object.
 
 The free one learns whatever sets known attacks apart, such as their texture. An attacker who knows it can
-imitate such things, so the strict one ignores them and is monotone in the rest: no piece of evidence can be
-made worse to excuse another.
+imitate such things, so the monotone one ignores them, and its score only rises with the rest: no piece of
+evidence can be made worse to excuse another.
 """
 
 from collections import Counter
@@ -25,7 +25,7 @@ _CONTEXT = ("length", "pace", "blur")  # these may count either way
 _ALL = np.eye(len(FEATURES), dtype=np.float32)
 _ATTACK_SHARE = 0.25  # of the training weight
 # The shares of genuine claims that each MLP objects to at a logit of 0, and both at `-_SPAN`.
-_FREE_SHARE, _STRICT_SHARE, _WIDE_SHARE = 0.0025, 0.004, 0.1
+_FREE_SHARE, _MONOTONE_SHARE, _WIDE_SHARE = 0.0025, 0.004, 0.1
 _SPAN = 3.0
 
 
@@ -33,8 +33,8 @@ def _signed_log(values: Tensor) -> Tensor:
     return ops.log(1 + ops.relu(values)) - ops.log(1 + ops.relu(-values))
 
 
-def _strict_inputs() -> Floats:
-    """A matrix that picks the strict MLP's inputs, with each piece of context under both signs."""
+def _monotone_inputs() -> Floats:
+    """A matrix that picks the monotone MLP's inputs, with each piece of context under both signs."""
     rising = [_ALL[at] for at, name in enumerate(FEATURES) if name not in _CHEAP_TO_FORGE]
     return np.stack([*rising, *(-_ALL[FEATURES.index(name)] for name in _CONTEXT)], axis=1)
 
@@ -69,5 +69,6 @@ def fit_collaborative(rows: Sequence[Row], seed: int) -> keras.Model:
             picker.set_weights([pick])
         return (mlp(picked) - line) * (_SPAN / max(line - wide, 0.1))
 
-    free, strict = objection(_ALL, False, _FREE_SHARE), objection(_strict_inputs(), True, _STRICT_SHARE)
-    return keras.Model(inputs, ops.maximum(free, strict))
+    free = objection(_ALL, False, _FREE_SHARE)
+    monotone = objection(_monotone_inputs(), True, _MONOTONE_SHARE)
+    return keras.Model(inputs, ops.maximum(free, monotone))
