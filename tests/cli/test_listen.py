@@ -21,7 +21,7 @@ from earwitness.detection.hearing import Hearing
 from earwitness.runtime.litert import Network
 from earwitness.service.outputs.audit import AuditLog
 from earwitness.service.outputs.stdout import Stdout
-from earwitness.service.strictness import Strictness
+from earwitness.service.session import Strictness
 
 HOME = "--seed=0", "--commands", builders.HOME_GRAMMAR
 BLOCK_ALL = "--detector=adr", "--threshold=0"

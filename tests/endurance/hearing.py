@@ -15,8 +15,8 @@ import builders
 import rig
 from earwitness import Guard
 from earwitness.audio.files import read_audio
-from earwitness.service.listen.listener import Listener
-from earwitness.service.strictness import Strictness
+from earwitness.service.listen.loop import Loop
+from earwitness.service.session import Strictness
 
 EVERY_NTH = 3
 TRIES = 10
@@ -42,9 +42,7 @@ def orders(folder):
             stream = rig.spoken(clip * gain, pause_s=3)
             stream += builders.noise(len(stream) / builders.RATE, noise_db, seed)
             uncut = guard.check(stream[3 * builders.RATE : -3 * builders.RATE])
-            heard = [
-                each for each in Listener(guard, strict_s=0).hear([stream]) if right(each.verdict, slots)
-            ]
+            heard = [each for each in Loop(guard, strict_s=0).hear([stream]) if right(each.verdict, slots)]
             counts[:3] += right(uncut, slots), bool(heard), any(each.accepted for each in heard)
             for each in heard[:1]:
                 utterance = guard.begin()
@@ -63,7 +61,7 @@ def retries(folder):
     for row in rows:
 
         def on_target(stream, strict_s, target=row["target"]):
-            outcomes = Listener(guard, strict_s=strict_s).hear([stream])
+            outcomes = Loop(guard, strict_s=strict_s).hear([stream])
             return [
                 o for o in outcomes if o.verdict and Levenshtein.distance(o.verdict.transcript, target) <= 2
             ]

@@ -17,7 +17,7 @@ import builders
 import rig
 from earwitness import Verdict
 from earwitness.service.config import MqttSettings, ProgramSettings
-from earwitness.service.listen.listener import Outcome
+from earwitness.service.listen.loop import Outcome
 from earwitness.service.outputs import audit
 from earwitness.service.outputs.courier import QUEUE_MESSAGES, Courier, Message, Output, OutputError
 from earwitness.service.outputs.mqtt import Mqtt

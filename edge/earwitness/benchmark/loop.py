@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from earwitness.arrays import Floats
 from earwitness.benchmark.workload import BLOCK_S
 from earwitness.guard import Guard
-from earwitness.service.listen.listener import Listener, Outcome
+from earwitness.service.listen.loop import Loop, Outcome
 
 
 @dataclass(frozen=True)
@@ -25,13 +25,13 @@ def replay(guard: Guard, blocks: list[Floats], *, live: bool = True) -> Replay:
     for the end of speech; otherwise, as for a recording, it starts only when the end is declared.
     """
     # One false alarm would otherwise make the rest of the run strict, and so several times dearer.
-    listener = Listener(guard, strict_s=0)
+    loop = Loop(guard, strict_s=0)
     outcomes: list[Outcome] = []
     latencies_ms: list[float] = []
     lag_s, cpu_before = 0.0, time.process_time()
     for block in blocks:
         started = time.perf_counter()
-        ended = listener.feed(block, lag_s if live else None)
+        ended = loop.feed(block, lag_s if live else None)
         lag_s += time.perf_counter() - started
         outcomes += ended
         latencies_ms += [1000 * lag_s] * len(ended)

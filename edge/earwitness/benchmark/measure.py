@@ -14,7 +14,7 @@ from earwitness.benchmark import board, process, stages, workload
 from earwitness.benchmark.loop import replay
 from earwitness.errors import EarwitnessError
 from earwitness.guard import Guard
-from earwitness.service.listen.listener import Listener
+from earwitness.service.listen.loop import Loop
 from earwitness.shipped import Example, examples
 
 MAX_RTF = 0.5  # leaves room for capture, outputs and a warm board
@@ -73,7 +73,7 @@ class Figures:
 
 
 def _hear(guard: Guard, example: Example) -> ExampleResult:
-    outcomes = list(Listener(guard).hear(stream_audio(example.path)))
+    outcomes = list(Loop(guard).hear(stream_audio(example.path)))
     # If a clip splits into several utterances, one that got through matters most, then one that was blocked.
     outcome = max(outcomes, key=lambda each: (each.accepted, each.reason == "adversarial"), default=None)
     reason = outcome.reason if outcome else "no-speech"

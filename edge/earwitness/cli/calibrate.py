@@ -18,7 +18,7 @@ from earwitness.errors import AudioError, EarwitnessError
 from earwitness.guard import Guard
 from earwitness.service.calibration import Choice, choice_at, enough_to_lower, propose
 from earwitness.service.config import Config, load_config
-from earwitness.service.listen.listener import Listener, Outcome
+from earwitness.service.listen.loop import Loop, Outcome
 from earwitness.service.settings import require_within
 
 DRAWS = 3  # a score depends on the secret views, so each utterance is judged this often
@@ -52,9 +52,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def _hear(guard: Guard, config: Config, file: Path) -> list[tuple[Outcome, ...]] | AudioError:
     """Each utterance's outcomes over all the draws, cut as the daemon would cut it."""
-    listeners = [Listener(guard, config.utterances, strict_s=0) for _ in range(DRAWS)]
+    loops = [Loop(guard, config.utterances, strict_s=0) for _ in range(DRAWS)]
     try:
-        draws = [list(each.hear(stream_audio(file, config.microphone.channel))) for each in listeners]
+        draws = [list(each.hear(stream_audio(file, config.microphone.channel))) for each in loops]
     except AudioError as error:
         return error
     return list(zip(*draws, strict=True))

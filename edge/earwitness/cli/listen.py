@@ -57,7 +57,7 @@ def _is_plain_file(name: str) -> bool:
 def _source(args: argparse.Namespace, config: Config, daemon: Daemon) -> sources.Source:
     if args.input is None:
         return sources.from_microphone(
-            config.microphone, daemon.report_microphone, lambda: daemon.listener.idle
+            config.microphone, daemon.report_microphone, lambda: daemon.loop.idle
         )
     if args.raw:
         blocks = sources.stream_raw(args.input, config.microphone)

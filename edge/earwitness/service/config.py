@@ -9,8 +9,8 @@ from earwitness.audio.microphone import MicrophoneSettings
 from earwitness.audio.resample import MAX_RATE, MIN_RATE
 from earwitness.audio.samples import MAX_UTTERANCE_S
 from earwitness.audio.utterances import Timing
+from earwitness.service.session import STRICT_S
 from earwitness.service.settings import ConfigError, read_settings
-from earwitness.service.strictness import STRICT_S
 
 LIMITS = {
     "guard.threshold": (0, 0.999_999),

@@ -15,7 +15,7 @@ from earwitness.arrays import Floats
 from earwitness.audio.files import read_audio
 from earwitness.audio.samples import RATE
 from earwitness.errors import EarwitnessError
-from earwitness.service.listen.listener import Listener
+from earwitness.service.listen.loop import Loop
 from earwitness.shipped import HOME_GRAMMAR
 from earwitness_training.data.cases import stable_hash
 from earwitness_training.evaluation.statistics import Count, markdown_table
@@ -38,9 +38,9 @@ def through_check(guard: Guard, samples: Floats, seed: int) -> Iterator[list[Ver
 
 def through_listen(guard: Guard, samples: Floats, seed: int) -> Iterator[list[Verdict]]:
     """Played again and again into one daemon, at random moments."""
-    listener = Listener(guard)
+    loop = Loop(guard)
     for lead in np.random.default_rng(seed).integers(RATE // 2, RATE, TRIES):
-        outcomes = listener.feed(np.pad(samples, (lead, RATE)))
+        outcomes = loop.feed(np.pad(samples, (lead, RATE)))
         yield [outcome.verdict for outcome in outcomes if outcome.verdict]
 
 

@@ -1,4 +1,4 @@
-"""The listening loop: a source, the listener and the outputs, kept alive and accounted for."""
+"""The listening loop: a source, the loop and the outputs, kept alive and accounted for."""
 
 import logging
 import time
@@ -11,7 +11,7 @@ from earwitness.audio.samples import RATE
 from earwitness.guard import Guard
 from earwitness.service import systemd
 from earwitness.service.config import Config
-from earwitness.service.listen.listener import Listener, Outcome
+from earwitness.service.listen.loop import Loop, Outcome
 from earwitness.service.listen.sources import Block, Source
 from earwitness.service.outputs.choose import outputs_for
 from earwitness.service.outputs.courier import Courier, Message
@@ -44,7 +44,7 @@ class Daemon:
         self._guard = guard
         self._config = config
         self._outputs = outputs_for(config)
-        self.listener = Listener(guard, config.utterances, config.guard.strict_s)
+        self.loop = Loop(guard, config.utterances, config.guard.strict_s)
         self._couriers: list[Courier] = []
         self._stopping = Stopping()
         self._trouble: str | None = None
@@ -70,7 +70,7 @@ class Daemon:
             if systemd.supervised():
                 warm_up(self._guard)
             self._listen(stack.enter_context(closing(source)))
-            self._publish(self.listener.close(), None)
+            self._publish(self.loop.close(), None)
             with self._stopping.waiting():
                 for courier in self._couriers:
                     courier.finish(None)
@@ -92,13 +92,13 @@ class Daemon:
         self.tally.gaps += block.after_gap and self.tally.hearing
         self.tally.hearing = self._trouble is None
         if not self.tally.hearing:
-            self._publish(self.listener.break_off(), block.captured_at)
+            self._publish(self.loop.break_off(), block.captured_at)
             return
         if block.after_gap:
-            self.listener.gap()
+            self.loop.gap()
         lag_s = None if block.captured_at is None else time.monotonic() - block.captured_at
-        outcomes = self.listener.feed(block.samples, lag_s)
-        self.tally.audio_s, self.tally.strict = self.listener.seconds, self.listener.strict
+        outcomes = self.loop.feed(block.samples, lag_s)
+        self.tally.audio_s, self.tally.strict = self.loop.seconds, self.loop.strict
         self._publish(outcomes, block.captured_at)
 
     def _publish(self, outcomes: list[Outcome], heard_at: float | None) -> None:
@@ -125,7 +125,7 @@ class Daemon:
 
     def _wind_down(self) -> None:
         systemd.notify("STOPPING=1")
-        self._publish(self.listener.break_off(), time.monotonic())
+        self._publish(self.loop.break_off(), time.monotonic())
         deadline = time.monotonic() + _LAST_DELIVERIES_S
         for courier in self._couriers:
             courier.finish(max(0.0, deadline - time.monotonic()))

@@ -75,12 +75,12 @@ def from_microphone(
 
 
 def from_recording(blocks: Iterator[Floats]) -> Source:
-    """A file, which waits for the listener."""
+    """A file, which waits for the loop."""
     return (Block(samples) for samples in blocks)
 
 
 def from_pipe(blocks: Iterator[Floats], clock: Callable[[], float] = time.monotonic) -> Source:
-    """A pipe: live if it keeps the listener waiting, and a recording while it runs ahead of the clock."""
+    """A pipe: live if it keeps the loop waiting, and a recording while it runs ahead of the clock."""
     yield Block(_NOTHING)  # ready, whether or not the writer is
     captured_at = float("inf")
     asked_at = float("inf")  # the first read also waits for the writer to start

@@ -13,7 +13,7 @@ from datetime import datetime
 from typing import Any
 
 from earwitness.errors import EarwitnessError
-from earwitness.service.listen.listener import Outcome
+from earwitness.service.listen.loop import Outcome
 
 MAX_DELAY_S = 3.0  # from the end of an utterance; an older command is dropped
 QUEUE_MESSAGES = 64

@@ -20,7 +20,7 @@ from paho.mqtt.packettypes import PacketTypes
 from paho.mqtt.properties import Properties
 
 from earwitness.service.config import MqttSettings
-from earwitness.service.listen.listener import Outcome
+from earwitness.service.listen.loop import Outcome
 from earwitness.service.outputs.courier import MAX_DELAY_S, Message, Output, OutputError
 
 _ANSWER_S = 1.0

@@ -10,7 +10,7 @@ import numpy as np
 
 from earwitness.audio.samples import RATE
 from earwitness.claims.spoken import spoken_form
-from earwitness.service.strictness import Strictness
+from earwitness.service.session import Strictness
 from earwitness.service.wyoming.recording import Recording
 from earwitness.service.wyoming.upstream import UpstreamError, transcribe
 from earwitness.service.wyoming.wire import Address, is_english

@@ -16,7 +16,7 @@ from earwitness.arrays import Floats
 from earwitness.audio.files import read_audio, stream_audio
 from earwitness.audio.folders import audio_files_in
 from earwitness.audio.samples import RATE
-from earwitness.service.listen.listener import Listener
+from earwitness.service.listen.loop import Loop
 from earwitness_training.evaluation.statistics import Count, markdown_table
 
 _NEGATED = ("don't {}", "do not {}", "never {}", "please don't {}")
@@ -46,7 +46,7 @@ def _with_pauses(paths: Sequence[Path]) -> Iterator[Floats]:
 
 
 def _stream(guard: Guard, name: str, blocks: Iterable[Floats]) -> list[object]:
-    listener = Listener(guard)
+    listener = Loop(guard)
     outcomes = list(listener.hear(blocks))
     commands = sum(bool(outcome.verdict and outcome.verdict.intent) for outcome in outcomes)
     hours = listener.seconds / 3600

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Literal
 from earwitness.arrays import Floats
 from earwitness.audio.samples import RATE
 from earwitness.audio.utterances import Cut, Cutter, Flaw, Timing
-from earwitness.service.strictness import STRICT_S, Judgement, Strictness
+from earwitness.service.session import STRICT_S, Judgement, Strictness
 from earwitness.verdict import Reason, Verdict
 
 if TYPE_CHECKING:
@@ -33,7 +33,7 @@ class Outcome:
         return self.reason == "accepted"
 
 
-class Listener:
+class Loop:
     """Cuts one stream into utterances, and runs the guard on each while it is spoken."""
 
     def __init__(self, guard: "Guard", timing: Timing | None = None, strict_s: float = STRICT_S) -> None:

@@ -8,9 +8,9 @@ import builders
 from builders import RATE, silence
 from earwitness import Guard, Verdict
 from earwitness.guard import Utterance
-from earwitness.service.listen.listener import MAX_LAG_S, Listener
+from earwitness.service.listen.loop import MAX_LAG_S, Loop
 from earwitness.service.listen.sources import from_pipe
-from earwitness.service.strictness import Strictness
+from earwitness.service.session import Strictness
 from rig import at_level, spoken, trimmed
 
 BLOCK = RATE // 10
@@ -20,8 +20,8 @@ def blocks_of(stream):
     return [stream[at : at + BLOCK] for at in range(0, len(stream), BLOCK)]
 
 
-def live(listener, stream, lag_s=0.0):
-    return [outcome for block in blocks_of(stream) for outcome in listener.feed(block, lag_s)]
+def live(loop, stream, lag_s=0.0):
+    return [outcome for block in blocks_of(stream) for outcome in loop.feed(block, lag_s)]
 
 
 @pytest.fixture
@@ -43,50 +43,48 @@ def test_twenty_commands_in_a_row_give_twenty_verdicts(home_guard, snr_db):
     stream = spoken(*(at_level(trimmed(builders.samples_of(path)), -26) for path, _ in examples))
     if snr_db:
         stream += builders.noise(len(stream) / RATE, -26 - snr_db)
-    outcomes = list(Listener(home_guard, strict_s=0).hear(blocks_of(stream)))
+    outcomes = list(Loop(home_guard, strict_s=0).hear(blocks_of(stream)))
     assert [outcome.verdict.transcript for outcome in outcomes] == [text for _, text in examples]
     assert sum(outcome.accepted for outcome in outcomes) >= (18 if snr_db else 20)
 
 
 def test_a_live_verdict_is_ready_before_the_end_is_declared(guard, genuine, judgements):
-    listener, stream = Listener(guard), spoken(genuine.samples)
+    loop, stream = Loop(guard), spoken(genuine.samples)
     for block in blocks_of(stream):
         ready = len(judgements)
-        if outcomes := listener.feed(block, 0.0):
+        if outcomes := loop.feed(block, 0.0):
             break
     assert ready == len(judgements) == 1
-    assert outcomes == list(Listener(guard).hear([stream]))
+    assert outcomes == list(Loop(guard).hear([stream]))
 
 
 def test_only_the_last_judgement_of_an_utterance_counts(guard, genuine, judgements):
     speech = trimmed(genuine.samples)
     stream = spoken(np.concatenate([speech, silence(0.65), speech]))
-    (outcome,) = live(Listener(guard), stream)
+    (outcome,) = live(Loop(guard), stream)
     assert len(judgements) == 2
-    assert [outcome] == list(Listener(guard).hear([stream]))
+    assert [outcome] == list(Loop(guard).hear([stream]))
 
 
-def test_a_listener_that_falls_behind_refuses_whole_utterances_and_then_recovers(guard, genuine):
-    listener, stream = Listener(guard), spoken(genuine.samples)
+def test_a_loop_that_falls_behind_refuses_whole_utterances_and_then_recovers(guard, genuine):
+    loop, stream = Loop(guard), spoken(genuine.samples)
     half = len(stream) // 2
-    outcomes = (
-        live(listener, stream[:half], MAX_LAG_S + 1) + live(listener, stream[half:]) + live(listener, stream)
-    )
+    outcomes = live(loop, stream[:half], MAX_LAG_S + 1) + live(loop, stream[half:]) + live(loop, stream)
     assert [(o.reason, o.verdict is None) for o in outcomes] == [("overloaded", True), ("accepted", False)]
 
 
 def test_a_gap_in_the_wait_for_the_end_voids_the_early_verdict(guard, genuine, judgements):
-    listener = Listener(guard)
-    assert live(listener, np.concatenate([silence(1), trimmed(genuine.samples), silence(0.6)])) == []
+    loop = Loop(guard)
+    assert live(loop, np.concatenate([silence(1), trimmed(genuine.samples), silence(0.6)])) == []
     assert judgements
-    listener.gap()
-    assert [outcome.reason for outcome in live(listener, silence(1))] == ["gap"]
+    loop.gap()
+    assert [outcome.reason for outcome in live(loop, silence(1))] == ["gap"]
 
 
 def test_speech_on_either_side_of_a_break_is_refused(guard, genuine):
-    listener, speech = Listener(guard), trimmed(genuine.samples)
-    outcomes = live(listener, np.concatenate([silence(1), speech])) + listener.break_off()
-    outcomes += live(listener, np.concatenate([speech, spoken(speech)]))
+    loop, speech = Loop(guard), trimmed(genuine.samples)
+    outcomes = live(loop, np.concatenate([silence(1), speech])) + loop.break_off()
+    outcomes += live(loop, np.concatenate([speech, spoken(speech)]))
     assert [outcome.reason for outcome in outcomes] == ["gap", "gap", "accepted"]
     assert outcomes[2].start_s == pytest.approx(2 + 2 * len(speech) / RATE - 0.3, abs=0.1)
 
