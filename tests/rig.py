@@ -11,10 +11,14 @@ import subprocess
 import tempfile
 import threading
 import time
+import urllib.request
+from contextlib import contextmanager
 from pathlib import Path
 
 import numpy as np
 import pytest
+from paho.mqtt.client import Client, MQTTv5
+from paho.mqtt.enums import CallbackAPIVersion
 
 import builders
 
@@ -152,12 +156,38 @@ class Mosquitto(_Server):
         self._launch([self._program, "-c", self._config], socket.AF_INET, ("127.0.0.1", self.port))
 
 
-class Listening:
-    """`earwitness listen` in a process of its own."""
+@contextmanager
+def subscribed(broker, prepare=lambda client: None):
+    """Yields a function that gives the topic and transcript of the next message."""
+    received, ready = queue.SimpleQueue(), threading.Event()
+    client = Client(CallbackAPIVersion.VERSION2, protocol=MQTTv5)
+    prepare(client)
+    client.on_message = lambda _client, _data, got: received.put(
+        (got.topic, json.loads(got.payload)["transcript"])
+    )
+    client.on_subscribe = lambda *_: ready.set()
+    client.connect("127.0.0.1", broker.port)
+    client.subscribe("#")
+    client.loop_start()
+    try:
+        assert ready.wait(PATIENCE_S)
+        yield lambda: received.get(timeout=PATIENCE_S)
+    finally:
+        client.disconnect()
 
-    def __init__(self, *arguments, environment=None):
+
+def metrics(port):
+    direct = urllib.request.build_opener(urllib.request.ProxyHandler({}))
+    with direct.open(f"http://127.0.0.1:{port}/metrics") as answer:
+        return answer.read().decode()
+
+
+class Listening:
+    """`earwitness listen`, or `serve`, in a process of its own."""
+
+    def __init__(self, *arguments, environment=None, command="listen"):
         self.process = subprocess.Popen(
-            [*builders.EARWITNESS, "listen", *map(str, arguments)],
+            [*builders.EARWITNESS, command, *map(str, arguments)],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             stderr=subprocess.PIPE,

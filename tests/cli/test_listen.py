@@ -4,7 +4,6 @@ import json
 import shutil
 import struct
 import subprocess
-import urllib.request
 
 import numpy as np
 import pytest
@@ -21,7 +20,7 @@ from earwitness.detection.hearing import Hearing
 from earwitness.runtime.litert import Network
 from earwitness.service.outputs.audit import AuditLog
 from earwitness.service.outputs.stdout import Stdout
-from earwitness.service.session import Strictness
+from earwitness.service.session import Session
 
 HOME = "--seed=0", "--commands", builders.HOME_GRAMMAR
 BLOCK_ALL = "--detector=adr", "--threshold=0"
@@ -133,7 +132,7 @@ def test_overheard_speech_is_kept_only_if_asked_for(cli, recording, config, tmp_
         (Network, "__call__", 1),
         (Hearing, "log_probs", 0),
         (Detector, "score", 0),
-        (Strictness, "record", 0),
+        (Session, "record", 0),
         (Stdout, "send", 0),
     ],
 )
@@ -186,10 +185,7 @@ def test_metrics_count_and_hold_no_words_while_a_program_hangs(config, genuine):
     with rig.Listening("--input=-", "--raw", settings, *HOME) as daemon:
         daemon.send(rig.spoken(genuine.samples, genuine.samples))
         assert [daemon.next_command()["transcript"] for _ in range(2)] == [genuine.text] * 2
-        with urllib.request.build_opener(urllib.request.ProxyHandler({})).open(
-            f"http://127.0.0.1:{port}/metrics"
-        ) as answer:
-            page = answer.read().decode()
+        page = rig.metrics(port)
         daemon.process.terminate()
         assert daemon.wait() == 0
     assert "0 messages not delivered" not in daemon.log[-1]

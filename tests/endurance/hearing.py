@@ -16,7 +16,7 @@ import rig
 from earwitness import Guard
 from earwitness.audio.files import read_audio
 from earwitness.service.listen.loop import Loop
-from earwitness.service.session import Strictness
+from earwitness.service.session import Session
 
 EVERY_NTH = 3
 TRIES = 10
@@ -32,7 +32,7 @@ def orders(folder):
     guard = Guard(commands=folder / "commands.yaml")
     labelled = list(json.loads((folder / "slots.json").read_text()).items())[::EVERY_NTH]
     clips = [read_audio(folder / name) for name, _ in labelled]
-    strict = Strictness(clock=lambda: 0)
+    strict = Session(guard, clock=lambda: 0)
     strict.alarm()
     print(f"Of {len(clips)} orders: right uncut, right through listen, accepted, accepted when strict")
     for room, (speech_db, noise_db) in ROOMS.items():

@@ -1,4 +1,3 @@
-import threading
 from types import SimpleNamespace
 
 import numpy as np
@@ -10,7 +9,7 @@ from earwitness import Guard, Verdict
 from earwitness.guard import Utterance
 from earwitness.service.listen.loop import MAX_LAG_S, Loop
 from earwitness.service.listen.sources import from_pipe
-from earwitness.service.session import Strictness
+from earwitness.service.session import Session
 from rig import at_level, spoken, trimmed
 
 BLOCK = RATE // 10
@@ -26,14 +25,14 @@ def live(loop, stream, lag_s=0.0):
 
 @pytest.fixture
 def judgements(monkeypatch):
-    """How many seconds had been fed at each call of `finish`."""
-    calls, finish = [], Utterance.finish
+    """How many seconds had been fed at each call of `judge`."""
+    calls, judge = [], Utterance.judge
 
     def counted(self, *arguments, **options):
         calls.append(self.seconds)
-        return finish(self, *arguments, **options)
+        return judge(self, *arguments, **options)
 
-    monkeypatch.setattr(Utterance, "finish", counted)
+    monkeypatch.setattr(Utterance, "judge", counted)
     return calls
 
 
@@ -113,17 +112,20 @@ class Scored:
     def redraw(self):
         self._score = self._draw()
 
-    def finish(self, claim=None, *, strict=False):
+    def propose(self, text):
+        return text
+
+    def judge(self, claim, *, strict=False):
         accepted = self._score <= (0.2 if strict else 0.5)
         return Verdict(accepted, "accepted" if accepted else "adversarial", "open", self._score, {})
 
 
 def test_an_attack_makes_the_gate_strict_for_a_while_and_the_owners_retries_do_not_prolong_it():
     clock = SimpleNamespace(now=0)
-    strictness = Strictness(300, lambda: clock.now)
+    session = Session(None, 300, lambda: clock.now)
     passed = []
     for clock.now, score in [(0, 0.3), (1, 0.9), (2, 0.1), (200, 0.9), (499, 0.3), (501, 0.3)]:
-        passed.append(strictness.judge(Scored(lambda score=score: score)).accepted)
+        passed.append(session.judge(Scored(lambda score=score: score)).accepted)
     assert passed == [True, False, True, False, False, True]
 
 
@@ -131,46 +133,26 @@ def test_replaying_does_not_pay_and_never_locks_the_owner_out():
     rng = np.random.default_rng(0)
     attack, owner = (lambda: rng.choice([0.1, 0.9], p=[0.1, 0.9])), (lambda: rng.uniform(0, 0.2))
 
-    def passes(strictness, draw):
-        return sum(strictness.judge(Scored(draw)).accepted for _ in range(1000))
+    def passes(session, draw):
+        return sum(session.judge(Scored(draw)).accepted for _ in range(1000))
 
-    assert passes(Strictness(0), attack) > 70
-    strictness = Strictness(clock=lambda: 0)
-    assert passes(strictness, attack) <= 1
-    assert passes(strictness, owner) == 1000
-
-
-def test_of_tries_made_at_once_only_one_meets_the_usual_gate():
-    strictness, asked, together = Strictness(), [], threading.Barrier(8)
-
-    def finish(claim, strict=None):
-        asked.extend([] if strict is None else [strict])
-        threading.Event().wait(0.005)
-        return Verdict(False, "adversarial", "open", 0.9, {})
-
-    def attempt():
-        together.wait()
-        strictness.judge(SimpleNamespace(finish=finish))
-
-    threads = [threading.Thread(target=attempt) for _ in range(8)]
-    for thread in threads:
-        thread.start()
-    for thread in threads:
-        thread.join()
-    assert asked == [False] + [True] * 7
+    assert passes(Session(None, 0), attack) > 70
+    session = Session(None, clock=lambda: 0)
+    assert passes(session, attack) <= 1
+    assert passes(session, owner) == 1000
 
 
-def test_each_confirmation_has_a_secret_view_of_its_own_and_shares_the_others(genuine, monkeypatch):
-    strictness, views, finish = Strictness(), [], Utterance.finish
-    strictness.alarm()
+def test_each_redraw_has_a_secret_view_of_its_own_and_shares_the_others(genuine, monkeypatch):
+    session, views, judge = Session(None), [], Utterance.judge
+    session.alarm()
 
     def spied(self, claim, strict=False):
         views.append([self.hearing().log_probs(view) for view in ("scrambled", "hardened")])
-        return finish(self, claim)
+        return judge(self, claim)
 
-    monkeypatch.setattr(Utterance, "finish", spied)
+    monkeypatch.setattr(Utterance, "judge", spied)
     utterance = Guard(threshold=0.999, seed=0).begin()
     utterance.feed(genuine.samples)
-    assert strictness.judge(utterance).accepted
+    assert session.judge(utterance).accepted
     assert len({scrambled.tobytes() for scrambled, _ in views}) == 4
     assert len({id(hardened) for _, hardened in views}) == 1

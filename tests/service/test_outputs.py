@@ -1,55 +1,31 @@
 import json
-import queue
 import subprocess
 import sys
 import threading
 import time
 from collections import Counter
-from contextlib import closing, contextmanager
+from contextlib import closing
 from dataclasses import replace
 from datetime import datetime, timedelta, timezone
 
 import pytest
-from paho.mqtt.client import Client, MQTTv5
-from paho.mqtt.enums import CallbackAPIVersion
 
 import builders
 import rig
 from earwitness import Verdict
 from earwitness.service.config import MqttSettings, ProgramSettings
-from earwitness.service.listen.loop import Outcome
+from earwitness.service.outcome import REASONS, Outcome
 from earwitness.service.outputs import audit
 from earwitness.service.outputs.courier import QUEUE_MESSAGES, Courier, Message, Output, OutputError
 from earwitness.service.outputs.mqtt import Mqtt
 from earwitness.service.outputs.program import Program
 from earwitness.service.outputs.stdout import Stdout
-from earwitness.service.tally import REASONS
 
 
 def message(text="open the door", reason="accepted", intent="Open", age_s=0):
     verdict = Verdict(reason == "accepted", reason, text, 0.25, {"wer": 0, "adr": 0}, intent)
     outcome = Outcome(1, 2, reason, verdict, [builders.tone(0.01)])
     return Message(outcome, datetime.now(timezone.utc), time.monotonic() - age_s)
-
-
-@contextmanager
-def subscribed(broker, prepare=lambda client: None):
-    """Yields a function that gives the topic and transcript of the next message."""
-    received, ready = queue.SimpleQueue(), threading.Event()
-    client = Client(CallbackAPIVersion.VERSION2, protocol=MQTTv5)
-    prepare(client)
-    client.on_message = lambda _client, _data, got: received.put(
-        (got.topic, json.loads(got.payload)["transcript"])
-    )
-    client.on_subscribe = lambda *_: ready.set()
-    client.connect("127.0.0.1", broker.port)
-    client.subscribe("#")
-    client.loop_start()
-    try:
-        assert ready.wait(rig.PATIENCE_S)
-        yield lambda: received.get(timeout=rig.PATIENCE_S)
-    finally:
-        client.disconnect()
 
 
 def connected(broker, **settings):
@@ -118,7 +94,7 @@ def test_commands_and_alerts_have_their_own_topics_and_none_is_retained(tmp_path
             "adversarial",
         ]
         mqtt.send(message("before anyone listened"))
-        with subscribed(broker) as receive:
+        with rig.subscribed(broker) as receive:
             mqtt.send(message("attack", "adversarial"))
             mqtt.send(message("command"))
             assert [receive(), receive()] == [
@@ -128,7 +104,7 @@ def test_commands_and_alerts_have_their_own_topics_and_none_is_retained(tmp_path
 
 
 def test_a_frozen_broker_never_gets_the_command(tmp_path):
-    with rig.Mosquitto(tmp_path) as broker, connected(broker) as mqtt, subscribed(broker) as receive:
+    with rig.Mosquitto(tmp_path) as broker, connected(broker) as mqtt, rig.subscribed(broker) as receive:
         mqtt.probe()
         broker.freeze()
         with pytest.raises(OutputError, match="doesn't answer"):
@@ -151,7 +127,7 @@ def test_the_daemon_outlives_its_broker_and_delivers_nothing_late(tmp_path):
             assert daemon.next_command()["accepted"]
             daemon.await_log("not delivered")
             broker.start()
-            with subscribed(broker) as receive:
+            with rig.subscribed(broker) as receive:
                 daemon.await_log("is connected")
                 daemon.send(rig.spoken(builders.samples_of(second)))
                 assert receive() == ("earwitness/command", second_text)
@@ -171,7 +147,7 @@ def test_tls_and_credentials(tmp_path, monkeypatch):
         client.username_pw_set("ear", "pass word")
 
     lines = f"certfile {cert}", f"keyfile {key}", f"password_file {users}"
-    with rig.Mosquitto(tmp_path, *lines) as broker, subscribed(broker, prepare) as receive:
+    with rig.Mosquitto(tmp_path, *lines) as broker, rig.subscribed(broker, prepare) as receive:
         for settings, words in [
             (trusting, "check the user and password"),
             ({"tls": True}, "CERTIFICATE_VERIFY"),

@@ -15,6 +15,9 @@ from wyoming.event import async_read_event
 from wyoming.info import Describe, Info
 
 import builders
+from earwitness.service.config import Config
+from earwitness.service.publisher import Publisher
+from earwitness.service.session import Session
 from earwitness.service.wyoming.request import Witness
 from earwitness.service.wyoming.server import Limits, Service
 from earwitness.service.wyoming.wire import Address
@@ -62,7 +65,8 @@ class Upstream:
 
 @contextlib.asynccontextmanager
 async def serving(guard, upstream=None, timeout_s=30, **limits):
-    with contextlib.closing(Witness(guard, upstream, timeout_s)) as witness:
+    witness = Witness(Session(guard), Publisher(Config(), commands=False), upstream, timeout_s)
+    with contextlib.closing(witness):
         async with Service(witness, Limits(**limits)).listening(Address(port=0)) as address:
             yield address
 
@@ -234,7 +238,7 @@ async def test_an_early_answer_is_judged_on_all_of_the_audio(guard):
 async def test_a_crash_in_the_guard_passes_nothing(guard, monkeypatch):
     async with proxying(guard) as (address, _):
         with monkeypatch.context() as patch:
-            patch.setattr("earwitness.guard.Utterance.finish", lambda *_, **__: 1 / 0)
+            patch.setattr("earwitness.guard.Utterance.judge", lambda *_, **__: 1 / 0)
             assert (await ask(address)).data["code"] == "internal"
         assert (await ask(address)).data == {"text": "Unlock the front door"}
 

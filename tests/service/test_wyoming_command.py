@@ -7,6 +7,7 @@ from unittest import mock
 import pytest
 
 import builders
+import rig
 from earwitness import EarwitnessError
 from earwitness.bundle import SHIPPED
 from earwitness.service.wyoming.discovery import announced
@@ -27,6 +28,35 @@ def test_it_serves_until_it_is_stopped_and_keeps_speech_out_of_the_log(genuine, 
         log = server.stderr.read()
     assert (answer.text, server.returncode) == (genuine.text, 0)
     assert "accepted" in log and genuine.text not in log and not (tmp_path / "s").exists()
+
+
+def test_it_has_the_daemons_audit_log_alerts_and_metrics_but_commands_go_to_the_client_alone(
+    genuine, tmp_path
+):
+    uri, port = f"unix://{tmp_path}/s", rig.free_port()
+    attack, target = builders.examples("attack")[0]
+    with rig.Mosquitto(tmp_path) as broker, rig.subscribed(broker) as receive:
+        (tmp_path / "c.toml").write_text(
+            f"guard.commands = '{builders.HOME_GRAMMAR}'\nprogram.command = ['touch', '{tmp_path}/ran']\n"
+            f"mqtt = {{host = '127.0.0.1', port = {broker.port}}}\nmetrics.port = {port}\n"
+            "audit = {path = 'log', attack_audio = 'clips'}"
+        )
+        with rig.Listening(
+            "--uri", uri, "--config", tmp_path / "c.toml", "--seed=0", command="serve"
+        ) as server:
+            server.await_log("listening on")
+            clips = [builders.samples_of(path, "int16").tobytes() for path in (genuine.path, attack)]
+            assert [asyncio.run(ask(uri, clip)).text for clip in clips] == [genuine.text, ""]
+            assert receive() == ("earwitness/alert", target)
+            page = rig.metrics(port)
+            server.process.terminate()
+            assert server.wait() == 0
+    assert 'utterances_total{reason="accepted"} 1.0' in page and "earwitness_strict 1.0" in page
+    assert server.commands.empty() and not (tmp_path / "ran").exists()
+    audited = [(line["reason"], line["client"]) for line in rig.json_lines((tmp_path / "log").read_text())]
+    assert audited == [("accepted", "local client"), ("adversarial", "local client")]
+    (kept,) = (tmp_path / "clips").iterdir()
+    assert builders.to_int16(builders.samples_of(kept)).tobytes() == clips[1]
 
 
 @pytest.mark.parametrize(

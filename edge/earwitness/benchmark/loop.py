@@ -6,7 +6,8 @@ from dataclasses import dataclass
 from earwitness.arrays import Floats
 from earwitness.benchmark.workload import BLOCK_S
 from earwitness.guard import Guard
-from earwitness.service.listen.loop import Loop, Outcome
+from earwitness.service.listen.loop import Loop
+from earwitness.service.outcome import Outcome
 
 
 @dataclass(frozen=True)

@@ -18,7 +18,8 @@ from earwitness.errors import AudioError, EarwitnessError
 from earwitness.guard import Guard
 from earwitness.service.calibration import Choice, choice_at, enough_to_lower, propose
 from earwitness.service.config import Config, load_config
-from earwitness.service.listen.loop import Loop, Outcome
+from earwitness.service.listen.loop import Loop
+from earwitness.service.outcome import Outcome
 from earwitness.service.settings import require_within
 
 DRAWS = 3  # a score depends on the secret views, so each utterance is judged this often

@@ -20,8 +20,8 @@ from earwitness.cli.options import add_guard_options, guard_from
 from earwitness.errors import EarwitnessError
 from earwitness.guard import Guard
 from earwitness.service.config import Config
-from earwitness.service.listen.daemon import warm_up
-from earwitness.service.outputs.choose import outputs_for
+from earwitness.service.publisher import outputs_for
+from earwitness.service.session import Session
 from earwitness.service.settings import require_within
 
 EXIT_FAILED = 1
@@ -55,7 +55,7 @@ class _Report:
 
 
 def _check_model(report: _Report, guard: Guard) -> None:
-    warm_up(guard)
+    Session(guard).warm_up()
     if guard.bundle.manifest.rehearsal:
         report.say("FAIL", f"{guard.bundle.folder} is a rehearsal bundle, and guards nothing; use another")
     else:

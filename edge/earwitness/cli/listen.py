@@ -1,17 +1,11 @@
 """Guard a microphone or a stream. Accepted commands go to stdout as JSON lines, the rest to the log."""
 
 import argparse
-import logging
 import os
 import stat
-from collections.abc import Iterator
-from contextlib import contextmanager
 
 from earwitness.audio.files import STDIN, stream_audio
-from earwitness.cli.daemon_options import add_config_option, add_microphone_options, config_from
-from earwitness.cli.main import report_error
-from earwitness.cli.options import add_guard_options, guard_from
-from earwitness.cli.rehearsal import add_rehearsal_option, refuse_rehearsal
+from earwitness.cli.daemon_options import add_microphone_options, add_service_options, in_service
 from earwitness.errors import EarwitnessError
 from earwitness.service.config import Config
 from earwitness.service.listen import sources
@@ -19,35 +13,14 @@ from earwitness.service.listen.daemon import Daemon
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    add_config_option(parser)
     parser.add_argument("--input", metavar="FILE", help="a recording of any length, or - for standard input")
     parser.add_argument(
         "--raw",
         action="store_true",
         help="the input is bare 16-bit little-endian PCM, by default 16 kHz mono",
     )
-    add_rehearsal_option(parser)
     add_microphone_options(parser)
-    add_guard_options(parser)
-
-
-class _LogLines(logging.Handler):
-    def emit(self, record: logging.LogRecord) -> None:
-        try:
-            report_error(record.getMessage())
-        except OSError:
-            self.handleError(record)  # a log that can't be written is no reason to stop listening
-
-
-@contextmanager
-def _logging_to_stderr() -> Iterator[None]:
-    logger, handler = logging.getLogger("earwitness"), _LogLines()
-    logger.setLevel(logging.INFO)
-    logger.addHandler(handler)
-    try:
-        yield
-    finally:
-        logger.removeHandler(handler)
+    add_service_options(parser)
 
 
 def _is_plain_file(name: str) -> bool:
@@ -56,9 +29,7 @@ def _is_plain_file(name: str) -> bool:
 
 def _source(args: argparse.Namespace, config: Config, daemon: Daemon) -> sources.Source:
     if args.input is None:
-        return sources.from_microphone(
-            config.microphone, daemon.report_microphone, lambda: daemon.loop.idle
-        )
+        return sources.from_microphone(config.microphone, daemon.report_microphone, lambda: daemon.loop.idle)
     if args.raw:
         blocks = sources.stream_raw(args.input, config.microphone)
     else:
@@ -69,10 +40,7 @@ def _source(args: argparse.Namespace, config: Config, daemon: Daemon) -> sources
 def run(args: argparse.Namespace) -> int:
     if args.raw and args.input is None:
         raise EarwitnessError("--raw describes --input; give that too, as in `--input - --raw`")
-    config = config_from(args)
-    guard = guard_from(args, **config.guard.keywords())
-    refuse_rehearsal(guard.bundle, args)
-    daemon = Daemon(guard, config)
-    with _logging_to_stderr():
+    with in_service(args) as (config, guard):
+        daemon = Daemon(guard, config)
         daemon.run(_source(args, config, daemon))
     return 0

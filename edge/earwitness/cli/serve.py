@@ -10,15 +10,17 @@ import contextlib
 import logging
 import math
 import signal
-from typing import TYPE_CHECKING
 
-from earwitness.cli.options import add_guard_options, guard_from
-from earwitness.cli.rehearsal import add_rehearsal_option, refuse_rehearsal
+from earwitness.cli.daemon_options import add_service_options, in_service
 from earwitness.errors import EarwitnessError
-
-if TYPE_CHECKING:
-    from earwitness.service.wyoming.request import Witness
-    from earwitness.service.wyoming.wire import Address
+from earwitness.service import systemd
+from earwitness.service.publisher import Publisher
+from earwitness.service.session import Session
+from earwitness.service.stopping import Stopping
+from earwitness.service.wyoming.discovery import announced
+from earwitness.service.wyoming.request import Witness
+from earwitness.service.wyoming.server import Service
+from earwitness.service.wyoming.wire import Address
 
 _PAT_S = 5.0
 
@@ -47,36 +49,28 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         help="how long it may take after the audio ends (default: %(default)g)",
     )
     parser.add_argument("--zeroconf", action="store_true", help="let Home Assistant discover the service")
-    parser.add_argument("--verbose", action="store_true", help="log every transcript, not only blocked ones")
-    add_rehearsal_option(parser)
-    add_guard_options(parser)
+    add_service_options(parser)
 
 
 def run(args: argparse.Namespace) -> int:
-    from earwitness.service.wyoming.request import Witness
-    from earwitness.service.wyoming.wire import Address
-
     address = Address.parse(args.uri)
     upstream = None if args.upstream is None else Address.parse(args.upstream)
     if upstream and upstream.may_reach(address):
         raise EarwitnessError(f"--upstream {upstream} is this service itself; give --uri another port")
-    guard = guard_from(args)
-    refuse_rehearsal(guard.bundle, args)
-    if upstream and guard.claimant.kind == "external":
-        raise EarwitnessError("--upstream and a Mozilla model would both make the claim; choose one")
-    logging.basicConfig(format="%(levelname)s %(message)s")
-    logging.getLogger("earwitness").setLevel(logging.DEBUG if args.verbose else logging.INFO)
-    with contextlib.closing(Witness(guard, upstream, args.upstream_timeout)) as witness:
-        witness.warm_up()
-        asyncio.run(_serve(witness, address, args.zeroconf))
+    with in_service(args) as (config, guard), Stopping() as stopping:
+        if upstream and guard.claimant.kind == "external":
+            raise EarwitnessError("--upstream and a Mozilla model would both make the claim; choose one")
+        if config.program:
+            log.warning("[program] is not run: `serve` gives commands to its client alone")
+        session, publisher = Session(guard, config.guard.strict_s), Publisher(config, commands=False)
+        session.warm_up(external=upstream is not None)
+        witness = Witness(session, publisher, upstream, args.upstream_timeout)
+        with publisher.running(session), contextlib.closing(witness):
+            asyncio.run(_serve(witness, address, args.zeroconf, stopping))
     return 0
 
 
-async def _serve(witness: "Witness", address: "Address", zeroconf: bool) -> None:
-    from earwitness.service import systemd
-    from earwitness.service.wyoming.discovery import announced
-    from earwitness.service.wyoming.server import Service
-
+async def _serve(witness: Witness, address: Address, zeroconf: bool, stopping: Stopping) -> None:
     stop = asyncio.Event()
     for number in (signal.SIGINT, signal.SIGTERM):
         asyncio.get_running_loop().add_signal_handler(number, stop.set)
@@ -87,9 +81,10 @@ async def _serve(witness: "Witness", address: "Address", zeroconf: bool) -> None
         log.info("listening on %s%s", bound, f", guarding {witness.upstream}" if witness.upstream else "")
         if not bound.is_local:
             log.warning("Wyoming has no authentication: any machine that can reach this port can use it")
+        witness.publisher.tally.hearing = True
         systemd.notify("READY=1")
         watchdog = systemd.Watchdog()
-        while not stop.is_set():
+        while not (stop.is_set() or stopping.asked):
             await witness.work(watchdog.pat)  # from the guard's thread, so that systemd notices if that hangs
             with contextlib.suppress(asyncio.TimeoutError):
                 await asyncio.wait_for(stop.wait(), _PAT_S)

@@ -1,1 +1,1 @@
-"""The listening loop, the Wyoming service, outputs and configuration."""
+"""A session and a publisher, the two transports over them, and their configuration."""

@@ -1,4 +1,4 @@
-"""The daemon's configuration. Each class is a section of the TOML file; see docs/configuration.md."""
+"""What `listen` and `serve` are told. Each class is a section of the TOML file; see docs/configuration.md."""
 
 import os
 from dataclasses import asdict, dataclass, field, replace

@@ -1,25 +1,26 @@
-"""Making it a bad bet to replay an attack until the secret views happen to pass it.
+"""What outlives an utterance. `listen` and `serve` each judge through one session.
 
 An attack's score varies from draw to draw, so enough tries would find a low one. For a while after a block, a
-claim must therefore meet the strict threshold, and then the usual one under several fresh draws: luck would
-have to strike each time. This is no lock. A real voice scores low under nearly every draw, and nothing gets
-stricter however many attacks come. What only the strict threshold blocks doesn't prolong the strictness, or
-an owner who repeats a command would keep it going.
+claim must therefore meet the strict threshold, and then the usual one under several fresh draws. This is no
+lock: a real voice scores low under nearly every draw, and nothing gets stricter however many attacks come.
+What only the strict threshold blocks doesn't prolong that time, or an owner who repeats a command would.
 """
 
 import math
-import threading
 import time
 from collections.abc import Callable
 from typing import TYPE_CHECKING, NamedTuple
 
+from earwitness.audio.files import read_audio
+from earwitness.claims.claimant import Claim
+from earwitness.shipped import examples
 from earwitness.verdict import Verdict
 
 if TYPE_CHECKING:
-    from earwitness.guard import Utterance
+    from earwitness.guard import Guard, Utterance
 
 STRICT_S = 300.0
-CONFIRMING_DRAWS = 3
+REDRAWS = 3
 
 
 class Judgement(NamedTuple):
@@ -29,36 +30,45 @@ class Judgement(NamedTuple):
     alarming: bool
 
 
-class Strictness:
-    """Remembers when an attack was last blocked. One serves any number of threads."""
+class Session:
+    """A guard with a memory. Judge on one thread, so that of tries made at once only one comes first."""
 
-    def __init__(self, strict_s: float = STRICT_S, clock: Callable[[], float] = time.monotonic) -> None:
+    def __init__(
+        self, guard: "Guard", strict_s: float = STRICT_S, clock: Callable[[], float] = time.monotonic
+    ) -> None:
+        self.guard = guard
         self._strict_s = strict_s
         self._clock = clock
-        self._until = -math.inf
-        self._judging = threading.RLock()
+        self._strict_until = -math.inf
 
     @property
-    def active(self) -> bool:
-        """Whether the gate is strict now."""
-        return self._clock() < self._until
+    def strict(self) -> bool:
+        """Whether an attack was blocked a short while ago."""
+        return self._clock() < self._strict_until
 
-    def judge(self, utterance: "Utterance", claim: str | None = None) -> Verdict:
-        """Give the final verdict. Tries made at once are judged in turn, so only one meets the usual gate."""
-        with self._judging:
-            return self.record(self.preview(utterance, claim))
+    def warm_up(self, external: bool = False) -> None:
+        """Run every network once, so that a broken one fails now. `external` claims need more of them."""
+        example = next(each for each in examples() if each.kind == "genuine")
+        utterance = self.guard.begin()
+        utterance.feed(read_audio(example.path))
+        utterance.propose(example.text if external else None)
+        # Whatever was proposed, a grammar that lacks the example included, the gate gets a claim to judge.
+        utterance.judge(Claim("external" if external else self.guard.claimant.kind, *[example.text] * 2))
 
-    def preview(self, utterance: "Utterance", claim: str | None = None) -> Judgement:
+    def judge(self, utterance: "Utterance", text: str | None = None) -> Verdict:
+        """The final verdict on an utterance, or on another recogniser's `text` for it."""
+        return self.record(self.preview(utterance, text))
+
+    def preview(self, utterance: "Utterance", text: str | None = None) -> Judgement:
         """What happens if the utterance ends here. Pass it to `record` if it does."""
-        strict = self.active
-        verdict = utterance.finish(claim, strict=strict)
+        claim, strict = utterance.propose(text), self.strict
+        verdict = utterance.judge(claim, strict=strict)
         if strict and verdict.reason == "adversarial":
-            return Judgement(verdict, alarming=not utterance.finish(claim).accepted)
-        if strict and verdict.accepted:
-            for _ in range(CONFIRMING_DRAWS):
-                utterance.redraw()
-                if not (again := utterance.finish(claim)).accepted:
-                    return Judgement(again, alarming=True)
+            return Judgement(verdict, alarming=utterance.judge(claim).reason == "adversarial")
+        for _ in range(REDRAWS if strict and verdict.accepted else 0):
+            utterance.redraw()
+            if (again := utterance.judge(claim)).reason == "adversarial":
+                return Judgement(again, alarming=True)
         return Judgement(verdict, alarming=verdict.reason == "adversarial")
 
     def record(self, judgement: Judgement) -> Verdict:
@@ -69,5 +79,4 @@ class Strictness:
 
     def alarm(self) -> None:
         """Be strict, counting from now."""
-        with self._judging:
-            self._until = self._clock() + self._strict_s
+        self._strict_until = self._clock() + self._strict_s

@@ -2,12 +2,8 @@
 
 from collections import Counter
 from dataclasses import dataclass, field
-from typing import get_args
 
-from earwitness.audio.utterances import Flaw
-from earwitness.verdict import Reason
-
-REASONS = (*get_args(Reason), *get_args(Flaw), "overloaded")
+from earwitness.service.outcome import REASONS
 
 
 @dataclass
@@ -19,7 +15,6 @@ class Tally:
     audio_s: float = 0.0
     gaps: int = 0
     hearing: bool = False
-    strict: bool = False
 
     def __str__(self) -> str:
         reasons = ", ".join(f"{count} {reason}" for reason, count in self.utterances.items() if count)

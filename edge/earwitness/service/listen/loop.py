@@ -1,14 +1,14 @@
 """The listening core: blocks of a stream in, one outcome for each utterance out. No threads, clock or I/O."""
 
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, field, replace
-from typing import TYPE_CHECKING, Literal
+from dataclasses import replace
+from typing import TYPE_CHECKING
 
 from earwitness.arrays import Floats
 from earwitness.audio.samples import RATE
-from earwitness.audio.utterances import Cut, Cutter, Flaw, Timing
-from earwitness.service.session import STRICT_S, Judgement, Strictness
-from earwitness.verdict import Reason, Verdict
+from earwitness.audio.utterances import Cut, Cutter, Timing
+from earwitness.service.outcome import Outcome
+from earwitness.service.session import STRICT_S, Judgement, Session
 
 if TYPE_CHECKING:
     from earwitness.guard import Guard, Utterance
@@ -17,33 +17,16 @@ MAX_LAG_S = 2.0  # further behind a live stream than this, utterances are refuse
 _CAUGHT_UP_S = 0.1
 
 
-@dataclass(frozen=True)
-class Outcome:
-    """What became of one utterance."""
-
-    start_s: float  # in the stream
-    end_s: float
-    reason: Reason | Flaw | Literal["overloaded"]
-    verdict: Verdict | None = None  # None if it was refused without being judged
-    blocks: list[Floats] = field(default_factory=list, repr=False, compare=False)  # a blocked attack's audio
-
-    @property
-    def accepted(self) -> bool:
-        """Whether it is a command to act on."""
-        return self.reason == "accepted"
-
-
 class Loop:
     """Cuts one stream into utterances, and runs the guard on each while it is spoken."""
 
     def __init__(self, guard: "Guard", timing: Timing | None = None, strict_s: float = STRICT_S) -> None:
-        self._guard = guard
         self._timing = timing
         self._cutter = Cutter(timing)
         self._samples = 0
         self._origin = 0  # the sample at which the cutter began
         # On the stream's own clock, a recording gets the verdicts that it would get live.
-        self._strictness = Strictness(strict_s, lambda: self.seconds)
+        self.session = Session(guard, strict_s, lambda: self.seconds)
         self._utterance: Utterance | None = None
         self._blocks: list[Floats] = []
         self._early: Judgement | None = None
@@ -59,11 +42,6 @@ class Loop:
         """Whether nobody is speaking, so that the next blocks are in no hurry."""
         return self._cutter.idle
 
-    @property
-    def strict(self) -> bool:
-        """Whether an attack was blocked a short while ago."""
-        return self._strictness.active
-
     def feed(self, samples: Floats, lag_s: float | None = None) -> list[Outcome]:
         """Take 16 kHz mono samples within ±1, and return the outcomes of the utterances that they end.
 
@@ -74,7 +52,7 @@ class Loop:
         outcomes = self._follow(self._cutter.push(samples), behind=lag_s is not None and lag_s > MAX_LAG_S)
         caught_up = lag_s is not None and lag_s < _CAUGHT_UP_S
         if caught_up and self._utterance and not self._early and self._cutter.pausing:
-            self._early = self._strictness.preview(self._utterance)
+            self._early = self.session.preview(self._utterance)
         return outcomes
 
     def gap(self) -> None:
@@ -118,7 +96,7 @@ class Loop:
             elif self._overloaded:
                 self._utterance = None
             else:
-                self._utterance = self._utterance or self._guard.begin()
+                self._utterance = self._utterance or self.session.guard.begin()
                 self._utterance.feed(event)
                 self._blocks.append(event)
                 self._early = None
@@ -128,6 +106,6 @@ class Loop:
         start_s, end_s = (self._origin + cut.start) / RATE, min(self._origin + cut.stop, self._samples) / RATE
         if cut.flaw or self._overloaded or self._utterance is None:
             return Outcome(start_s, end_s, cut.flaw or "overloaded")
-        verdict = self._strictness.record(self._early or self._strictness.preview(self._utterance))
+        verdict = self.session.record(self._early or self.session.preview(self._utterance))
         kept = self._blocks if verdict.reason == "adversarial" else []
         return Outcome(start_s, end_s, verdict.reason, verdict, kept)

@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 
 from earwitness.audio.samples import RATE
-from earwitness.service.listen.loop import Outcome
+from earwitness.service.outcome import Outcome
 from earwitness.service.outputs.courier import Message, Output, OutputError
 
 FORMAT_VERSION = 1

@@ -13,7 +13,7 @@ from datetime import datetime
 from typing import Any
 
 from earwitness.errors import EarwitnessError
-from earwitness.service.listen.loop import Outcome
+from earwitness.service.outcome import Outcome
 
 MAX_DELAY_S = 3.0  # from the end of an utterance; an older command is dropped
 QUEUE_MESSAGES = 64
@@ -40,7 +40,7 @@ class Message:
             "time": self.time.isoformat(timespec="milliseconds"),
             "start_s": round(outcome.start_s, 2),
             "end_s": round(outcome.end_s, 2),
-        }
+        } | ({"client": outcome.client} if outcome.client else {})
         return when | (
             asdict(outcome.verdict) if outcome.verdict else {"accepted": False, "reason": outcome.reason}
         )

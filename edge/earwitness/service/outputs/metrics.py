@@ -8,12 +8,13 @@ from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily
 from prometheus_client.registry import Collector
 
 from earwitness.service.outputs.courier import OutputError
+from earwitness.service.session import Session
 from earwitness.service.tally import Tally
 
 
 class _TallyCollector(Collector):
-    def __init__(self, tally: Tally) -> None:
-        self._tally = tally
+    def __init__(self, tally: Tally, session: Session) -> None:
+        self._tally, self._session = tally, session
 
     def collect(self) -> Iterator[Metric]:
         tally = self._tally
@@ -30,14 +31,14 @@ class _TallyCollector(Collector):
         yield CounterMetricFamily("earwitness_audio_seconds", "Audio listened to", tally.audio_s)
         yield CounterMetricFamily("earwitness_gaps", "Times that audio was lost", tally.gaps)
         yield GaugeMetricFamily("earwitness_hearing", "Whether audio is arriving", tally.hearing)
-        yield GaugeMetricFamily("earwitness_strict", "Whether an attack was blocked lately", tally.strict)
+        yield GaugeMetricFamily("earwitness_strict", "Whether the gate is strict", self._session.strict)
 
 
 @contextmanager
-def serving_metrics(tally: Tally, port: int) -> Iterator[None]:
+def serving_metrics(tally: Tally, session: Session, port: int) -> Iterator[None]:
     """Answer at http://127.0.0.1:`port`/metrics."""
     registry = CollectorRegistry()
-    registry.register(_TallyCollector(tally))
+    registry.register(_TallyCollector(tally, session))
     ProcessCollector(registry=registry)
     try:
         server, _ = start_http_server(port, "127.0.0.1", registry)

@@ -20,7 +20,7 @@ from paho.mqtt.packettypes import PacketTypes
 from paho.mqtt.properties import Properties
 
 from earwitness.service.config import MqttSettings
-from earwitness.service.listen.loop import Outcome
+from earwitness.service.outcome import Outcome
 from earwitness.service.outputs.courier import MAX_DELAY_S, Message, Output, OutputError
 
 _ANSWER_S = 1.0
@@ -57,12 +57,12 @@ def _tls(settings: MqttSettings) -> ssl.SSLContext:
 
 
 class Mqtt(Output):
-    """Accepted commands go to one topic, and blocked attacks to another."""
+    """Blocked attacks go to one topic, and accepted commands, if it takes `commands`, to another."""
 
     name = "mqtt"
 
-    def __init__(self, settings: MqttSettings) -> None:
-        self._settings = settings
+    def __init__(self, settings: MqttSettings, commands: bool = True) -> None:
+        self._settings, self._commands = settings, commands
         self._port = settings.port or (8883 if settings.tls else 1883)
         self._trouble: str | None = "has not answered yet"
         self._tried = threading.Event()
@@ -87,7 +87,7 @@ class Mqtt(Output):
         self._client.loop_start()
 
     def takes(self, outcome: Outcome) -> bool:
-        return outcome.accepted or outcome.reason == "adversarial"
+        return (outcome.accepted and self._commands) or outcome.reason == "adversarial"
 
     def send(self, message: Message) -> None:
         self.probe()

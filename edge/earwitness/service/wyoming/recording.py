@@ -10,9 +10,10 @@ from collections.abc import AsyncIterator
 import numpy as np
 from wyoming.event import Event
 
+from earwitness.arrays import Floats
 from earwitness.audio.pcm import to_int16
 from earwitness.audio.resample import Resampler
-from earwitness.audio.samples import MAX_UTTERANCE_S, RATE
+from earwitness.audio.samples import FULL_SCALE, MAX_UTTERANCE_S, RATE
 from earwitness.service.wyoming.wire import ProtocolError
 
 SAMPLE_BYTES = 2
@@ -61,6 +62,11 @@ class Recording:
         if rate != RATE:
             audio = to_int16(self._resampler.feed(np.frombuffer(audio, np.int16))).tobytes()
         self._append(audio)
+
+    @property
+    def samples(self) -> Floats:
+        """All the audio so far, within ±1."""
+        return np.frombuffer(self._samples, np.int16) / np.float32(FULL_SCALE)
 
     def stop(self) -> None:
         """No more audio will come."""

@@ -1,7 +1,7 @@
 """One Wyoming request's way to a transcript that may be released."""
 
 import asyncio
-import logging
+import time
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from typing import TYPE_CHECKING, Any, TypeVar
@@ -9,40 +9,32 @@ from typing import TYPE_CHECKING, Any, TypeVar
 import numpy as np
 
 from earwitness.audio.samples import RATE
-from earwitness.claims.spoken import spoken_form
-from earwitness.service.session import Strictness
+from earwitness.service.outcome import Outcome
+from earwitness.service.publisher import Publisher
+from earwitness.service.session import Session
 from earwitness.service.wyoming.recording import Recording
 from earwitness.service.wyoming.upstream import UpstreamError, transcribe
 from earwitness.service.wyoming.wire import Address, is_english
 
 if TYPE_CHECKING:
-    from earwitness.guard import Guard, Utterance
+    from earwitness.guard import Utterance
 
 
 Result = TypeVar("Result")
-log = logging.getLogger(__name__)
 
 
 class Witness:
-    """What all requests share: the guard, the thread that it runs on, and the upstream's address, if any.
+    """What all requests share: the session, the thread that it runs on, the publisher and any upstream.
 
     The guard stays off the event loop, so that `describe` is answered at once however busy it is.
     """
 
-    def __init__(self, guard: "Guard", upstream: Address | None, upstream_timeout_s: float) -> None:
-        self.guard = guard
-        self.upstream = upstream
-        self.upstream_timeout_s = upstream_timeout_s
-        self.strictness = Strictness()
+    def __init__(
+        self, session: Session, publisher: Publisher, upstream: Address | None, timeout_s: float
+    ) -> None:
+        self.session, self.publisher = session, publisher
+        self.upstream, self.upstream_timeout_s = upstream, timeout_s
         self._worker = ThreadPoolExecutor(1, "guard")
-
-    def warm_up(self) -> None:
-        """Load now what judging a claim loads on demand, so that a bundle without it fails at the start."""
-        if self.upstream:
-            utterance = self.guard.begin()
-            utterance.feed(np.zeros(RATE // 2, np.int16))
-            hearing = utterance.hearing()
-            self.guard.gate.score(hearing, spoken_form("1", hearing.raw.log_probs), "external")
 
     async def work(self, function: Callable[..., Result], *arguments: object) -> Result:
         """Run on the guard's thread."""
@@ -67,7 +59,7 @@ class Request:
         self._listening = asyncio.create_task(self._listen())
 
     async def _listen(self) -> "Utterance":
-        utterance = await self._witness.work(self._witness.guard.begin)
+        utterance = await self._witness.work(self._witness.session.guard.begin)
         async for block in self.recording.blocks():
             await self._witness.work(utterance.feed, np.frombuffer(block, np.int16))
         if self._claiming:
@@ -87,19 +79,15 @@ class Request:
                     f"within {self._witness.upstream_timeout_s:g} s"
                 ) from None
             claim, language = transcript.text, transcript.language
-        if not is_english(language):
-            log.warning("%s: unreadable-claim: only English can be judged, not %.40r", self._client, language)
-            return ""
-        verdict = await self._witness.work(self._witness.strictness.judge, await self._listening, claim)
-        if verdict.reason == "adversarial":
-            log.warning(
-                "%s: adversarial (score %.3f): %.200r", self._client, verdict.score, verdict.transcript
-            )
-        else:
-            # What people say in their homes stays out of the log unless its owner asks for it.
-            log.info("%s: %s", self._client, verdict.reason)
-            log.debug("%s: score %.3f: %.200r", self._client, verdict.score, verdict.transcript)
-        return verdict.transcript if verdict.accepted else ""
+        verdict = None
+        if is_english(language):
+            verdict = await self._witness.work(self._witness.session.judge, await self._listening, claim)
+        samples, reason = self.recording.samples, verdict.reason if verdict else "unreadable-claim"
+        kept = [samples] if reason == "adversarial" else []
+        outcome = Outcome(0.0, len(samples) / RATE, reason, verdict, kept, self._client)
+        self._witness.publisher.tally.audio_s += outcome.end_s
+        self._witness.publisher.publish(outcome, time.monotonic())
+        return verdict.transcript if verdict and verdict.accepted else ""
 
     async def close(self) -> None:
         """Stop whatever is still running, and hang up on the upstream."""

@@ -30,7 +30,7 @@ log = logging.getLogger(__name__)
 
 @dataclass(frozen=True)
 class Limits:
-    """What a client may use up. `wyoming_wire` limits event size, and `wyoming_recording` the audio."""
+    """What a client may use up. `wire` limits event size, and `recording` the audio."""
 
     connections: int = 32
     idle_s: float = 15.0  # to send an event, or to take one

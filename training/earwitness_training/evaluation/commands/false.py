@@ -46,10 +46,10 @@ def _with_pauses(paths: Sequence[Path]) -> Iterator[Floats]:
 
 
 def _stream(guard: Guard, name: str, blocks: Iterable[Floats]) -> list[object]:
-    listener = Loop(guard)
-    outcomes = list(listener.hear(blocks))
+    loop = Loop(guard)
+    outcomes = list(loop.hear(blocks))
     commands = sum(bool(outcome.verdict and outcome.verdict.intent) for outcome in outcomes)
-    hours = listener.seconds / 3600
+    hours = loop.seconds / 3600
     summary = f"{commands} in {hours:.2f} h and {len(outcomes)} utterances = {commands / hours:.1f} an hour"
     return [f"{name}, `listen`", summary]
 
