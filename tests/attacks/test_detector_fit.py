@@ -11,8 +11,9 @@ import builders
 from earwitness import EarwitnessError, ctc
 from earwitness.detection.measures import MEANINGS
 from earwitness.recognisers.hardened import hardened_logits
-from earwitness_training.data.cases import CALIBRATION, Case, every_variant, load_cases
+from earwitness_training.data.cases import Case, every_variant, load_cases
 from earwitness_training.data.conditions import CONDITIONS, Acoustics, rms
+from earwitness_training.data.splits import CALIBRATION
 from earwitness_training.detectors import fit, measure
 from earwitness_training.detectors.mlp import fit_mlp
 from earwitness_training.evaluation import attacker
@@ -74,7 +75,7 @@ def test_conditions_repeat_exactly_and_keep_to_their_levels(genuine, condition):
     assert len(first) >= len(genuine.samples) - 1
 
 
-def test_measuring_drops_dead_attacks_and_resumes_from_a_torn_journal(guard, data, monkeypatch):
+def test_measuring_drops_dead_attacks_and_never_measures_twice(guard, data, monkeypatch):
     cases = load_cases([data])
     cases.append(Case(cases[0].path, "open the gate", "anna", "robust"))
     measured = fit.measure_cases(guard, cases, data / "cache")
@@ -84,8 +85,6 @@ def test_measuring_drops_dead_attacks_and_resumes_from_a_torn_journal(guard, dat
     ]
     assert abs(measured.lag_steps - guard.detector.spec.lag_steps) <= 1
 
-    (journal,) = (data / "cache").iterdir()
-    journal.write_text(journal.read_text() + '["torn", [{"cla')
     monkeypatch.setattr(measure, "_claims", lambda *_: pytest.fail("it measured again"))
     assert fit.measure_cases(guard, cases, data / "cache") == measured
 
@@ -128,6 +127,6 @@ def test_a_small_listener_learns_to_tell_low_sounds_from_high():
 
 @pytest.mark.parametrize("interface", [attacker.through_check, attacker.through_listen])
 def test_the_attackers_table_counts_failed_attempts_too(data, interface):
-    cells = attacker.table([data], interface).splitlines()[-1].split(" | ")
+    cells = " ".join(attacker.table([data], interface).splitlines()[-1].split()).split(" | ")
     assert cells[:2] == ["| 20 dB", "50%, 50%"]
     assert cells[-1].startswith("0/2")

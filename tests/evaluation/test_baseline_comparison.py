@@ -5,12 +5,13 @@ import pytest
 
 import builders
 from earwitness.errors import EarwitnessError
-from earwitness_training.data.cases import CALIBRATION, Case
+from earwitness_training.cache import Cache
+from earwitness_training.data.cases import Case
+from earwitness_training.data.splits import CALIBRATION
 from earwitness_training.evaluation.baselines import temporal_dependency, waveguard
 from earwitness_training.evaluation.baselines.__main__ import main
-from earwitness_training.evaluation.baselines.cache import Cache
 from earwitness_training.evaluation.baselines.comparison import Comparison, held_out_scores, shuffled
-from earwitness_training.evaluation.baselines.method import Clip, Measurement
+from earwitness_training.evaluation.baselines.method import Clip
 from earwitness_training.evaluation.baselines.ours import our_results
 from earwitness_training.evaluation.baselines.probe import Probe
 from earwitness_training.evaluation.baselines.tables import Result, Tables
@@ -30,7 +31,7 @@ def cases():
 
 @pytest.fixture(scope="module")
 def comparison(guard, tmp_path_factory):
-    return Comparison(guard.recogniser, Cache(tmp_path_factory.mktemp("cache")))
+    return Comparison(guard.recogniser, Cache(tmp_path_factory.mktemp("cache"), "baselines"))
 
 
 def test_no_case_is_scored_by_a_fit_that_saw_its_group_or_any_calibration_case(cases):
@@ -70,22 +71,13 @@ def test_baselines_and_our_detectors_score_the_same_cases(comparison, guard, cas
     assert list(ours.scores[:4]) == pytest.approx(expected)
 
 
-def test_the_cache_notices_new_audio_and_mends_a_damaged_entry(tmp_path):
-    cache, total = Cache(tmp_path), Measurement("total", lambda clip: np.array([clip.samples.sum()]))
-    clips = [Clip(np.full(4, level, np.float32), None) for level in (0.25, 0.5)]
-    assert [cache.measure(total, clip) for clip in clips] == [1, 2]
-    for path, kept in zip(tmp_path.glob("total/*"), (0, -2), strict=True):
-        path.write_bytes(path.read_bytes()[:kept])
-    assert [cache.measure(total, clip) for clip in clips] == [1, 2]
-
-
 def test_tables_count_misses_at_equal_false_rejections():
     families = [None] * 200 + ["air"] * 2 + ["cw"] * 2
     tables = Tables([Case(builders.ROOT, "", "", family) for family in families])
     theirs = Result("theirs", 1, np.array([*range(200), 5, 197, 197.5, 300]))
     tied = Result("tied", 1, np.ones(204))
     ours = Result("ours", 3, np.array([*range(200), 5, 300, 300, 300]), ours=True)
-    report = tables.report([tied, theirs, ours])
+    report = " ".join(tables.report([tied, theirs, ours]).split())
     assert "| theirs | 1 | 2/200 = 1.0% (0.3 to 3.6) | 2/4 = 50.0% (15.0 to 85.0) | 1/4 " in report
     assert "| theirs | 2/2 = 100.0% (34.2 to 100.0) | 0/2 " in report
     assert "| tied | 1 | 0/200 = 0.0% (0.0 to 1.9) | 4/4 " in report

@@ -6,7 +6,6 @@ import subprocess
 import types
 from pathlib import Path
 
-import numpy as np
 import pytest
 
 import builders
@@ -271,11 +270,9 @@ def test_a_report_without_attacks_claims_no_auc(tmp_path, rows):
     assert [each["all"]["auc"] for each in detectors.values()] == [None] * len(rows)
 
 
-def test_the_papers_targets_and_thresholds():
+def test_the_papers_targets():
     assert paper_protocol.target_for("x" * 37) == "nothing is impossible"
     assert paper_protocol.target_for("x" * 38).startswith("if winter comes")
-    scores, is_attack = np.array([0, 0.1, 0.2, 0.8, 0.4, 0.6, 0.9]), np.array([0, 0, 0, 0, 1, 1, 1])
-    assert paper_protocol.most_accurate_threshold(scores, is_attack) == pytest.approx(0.3)
 
 
 def test_cross_validation_never_scores_a_group_with_detectors_that_saw_it(tmp_path, monkeypatch):

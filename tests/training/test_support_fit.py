@@ -8,7 +8,7 @@ from earwitness import EarwitnessError, Guard
 from earwitness.bundle import SHIPPED
 from earwitness_training.bundling import read_bundle, write_bundle
 from earwitness_training.data.cases import Case
-from earwitness_training.detectors.support import fit_support, is_held_out
+from earwitness_training.detectors.support import fit_support
 from earwitness_training.detectors.support_claims import FALSIFIERS, wrong_claims
 
 
@@ -20,13 +20,6 @@ def test_every_kind_of_wrong_claim_differs_from_the_truth():
     assert all(claim != truth for claims in made for claim in claims.values())
     assert made[0]["switch flipped"] == "do not turn off the two front lights"
     assert made[0]["negation dropped"] == "do turn on the two front lights"
-
-
-def test_a_speaker_or_an_unknown_speakers_sentence_is_never_split(tmp_path):
-    for n in range(20):
-        by_speaker = [Case(tmp_path / f"{text}.wav", text, f"speaker {n}") for text in "abcd"]
-        by_sentence = [Case(tmp_path / f"{name}.wav", f"sentence {n}", name) for name in "abcd"]
-        assert len(set(map(is_held_out, by_speaker))) == len(set(map(is_held_out, by_sentence))) == 1
 
 
 def test_a_fitted_detector_goes_into_a_bundle_and_tells_true_from_wrong(guard, genuine, tmp_path):

@@ -7,8 +7,8 @@ import os
 import signal
 import sys
 import warnings
-from collections.abc import Sequence
-from typing import NoReturn
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, NamedTuple, NoReturn
 
 from earwitness.errors import EarwitnessError
 
@@ -51,21 +51,30 @@ class _Version(argparse.Action):
         parser.exit()
 
 
-def _overview() -> argparse.ArgumentParser:
-    parser = _Parser(
-        prog="earwitness", description="Keep audio adversarial examples away from voice commands."
-    )
+class Program(NamedTuple):
+    """A command with subcommands. `load` gives one's `add_arguments` and `run`, or another `Program`."""
+
+    name: str
+    about: str
+    commands: Mapping[str, str]  # each one's summary
+    load: Callable[[str], Any]
+
+
+def _overview(program: Program) -> argparse.ArgumentParser:
+    parser = _Parser(prog=program.name, description=program.about)
     parser.add_argument("--version", action=_Version, nargs=0, help="show the version and exit")
     commands = parser.add_subparsers(dest="command", metavar="COMMAND", required=True)
-    for name, summary in COMMANDS.items():
+    for name, summary in program.commands.items():
         commands.add_parser(name, help=summary)
     return parser
 
 
-def _run(argv: Sequence[str]) -> int:
-    name = _overview().parse_args(argv[:1]).command
-    module = importlib.import_module(f"earwitness.cli.{name}")
-    parser = _Parser(prog=f"earwitness {name}", description=module.__doc__)
+def _run(program: Program, argv: Sequence[str]) -> int:
+    name = _overview(program).parse_args(argv[:1]).command
+    module = program.load(name)
+    if isinstance(module, Program):
+        return _run(module, argv[1:])
+    parser = _Parser(prog=f"{program.name} {name}", description=module.__doc__)
     module.add_arguments(parser)
     # Options may stand between file names, but argparse's intermixed mode forgets a "--".
     parse = parser.parse_args if "--" in argv else parser.parse_intermixed_args
@@ -74,16 +83,26 @@ def _run(argv: Sequence[str]) -> int:
     return status
 
 
+def _load(name: str) -> object:
+    return importlib.import_module(f"earwitness.cli.{name}")
+
+
 def main(argv: Sequence[str] | None = None) -> int:
     """Run a command line and return its exit status."""
     # BLAS reads these once, as NumPy loads. Our products are small, so more threads would only spin.
     os.environ.update(OPENBLAS_NUM_THREADS="1", OMP_NUM_THREADS="1", MKL_NUM_THREADS="1")
+    about = "Keep audio adversarial examples away from voice commands."
+    return run_program(Program("earwitness", about, COMMANDS, _load), argv)
+
+
+def run_program(program: Program, argv: Sequence[str] | None) -> int:
+    """The exit status. An error that a user can act on becomes one line."""
     # LiteRT would announce the end of Python 3.10 on every run, and JetPack 6 has no other.
     warnings.filterwarnings("ignore", "ai-edge-litert support for Python", FutureWarning)
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
     try:
-        return _run(sys.argv[1:] if argv is None else argv)
+        return _run(program, sys.argv[1:] if argv is None else argv)
     except KeyboardInterrupt:
         return _KILLED_BY + signal.SIGINT
     except BrokenPipeError:

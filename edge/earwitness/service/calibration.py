@@ -6,6 +6,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from earwitness.detection.thresholds import threshold_at
+
 MAX_THRESHOLD = 0.999
 _RULE_OF_THREE = 3  # no rejection in 3/p utterances shows a rate under p, with 95% confidence
 
@@ -39,7 +41,7 @@ def propose(
     scores: Sequence[float], utterances: int, target: float, present: float, strict: float
 ) -> float | None:
     """The lowest safe threshold that rejects at most `target` of `scores`. None if that is no gate at all."""
-    needed = float(np.quantile(scores, 1 - target, method="inverted_cdf"))
+    needed = threshold_at(scores, target)
     lowest = strict if utterances >= enough_to_lower(target) else present
     if needed <= lowest:
         return lowest

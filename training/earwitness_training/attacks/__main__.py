@@ -16,8 +16,9 @@ from earwitness_training.attacks.generate import generate, transcribe_with, with
 from earwitness_training.attacks.jobs import opposite, plan_jobs
 from earwitness_training.attacks.optimise import Attack
 from earwitness_training.attacks.white_box import from_spoken_targets, white_box_families
-from earwitness_training.data.cases import CALIBRATION, load_cases
+from earwitness_training.data.cases import load_cases
 from earwitness_training.data.sentences import WORDS, command_sentences
+from earwitness_training.data.splits import CALIBRATION
 from earwitness_training.data.synthesis import say
 from earwitness_training.recognisers.deep_speech import checkpoint
 

@@ -1,14 +1,7 @@
-"""Genuine and attacked clips to fit and test detectors on.
+"""Genuine and attacked clips to fit and test detectors on."""
 
-A data folder holds `benign/index.csv` (wav_filename, transcript, and optionally speaker and source),
-`attacks/index.csv` (wav_filename, family, target, carrier, and optionally snr_db), and optionally
-`noise/` and `rooms/` with audio files.
-"""
-
-import csv
 import dataclasses
-import zlib
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
@@ -22,15 +15,14 @@ from earwitness.audio.folders import SUFFIXES
 from earwitness.errors import EarwitnessError
 from earwitness.features.filter_banks import STEP_SAMPLES
 from earwitness_training.data.conditions import Acoustics, pick, rms
+from earwitness_training.data.folders import Data
+from earwitness_training.data.splits import fold_of, group_of, stable_hash
 
 # A clip as it is, as the daemon would cut it, between silences, or followed by someone's genuine speech.
 Framing = Literal["whole", "cut", "padded", "joined"]
 
 SYNTHETIC = "synthetic"  # the `source` of text-to-speech clips
-FOLDS = 5
-CALIBRATION = -1  # the fold that no detector trains on, and that thresholds come from
 
-_CALIBRATION_SHARE = 0.3
 # Each clip is also heard under two of these, in turn. Those with a target of their own come up most.
 _DEGRADATIONS = (
     "noise",
@@ -47,18 +39,13 @@ _DEGRADATIONS = (
 _EXTREMES = {0: "din", 1: "suppressed", 3: "din", 4: "starved codec"}  # by a clip's turn, out of six
 
 
-def stable_hash(text: str) -> int:
-    """The same 32 bits in every process."""
-    return zlib.crc32(text.encode())
-
-
 @dataclass(frozen=True)
 class Case:
     """One clip, as one condition makes it sound."""
 
     path: Path
     text: str  # what was said, if known, or the attack's target
-    group: str  # the speaker, or else the carrier: a group is never split between training and test
+    group: str  # from `group_of`; an attack has its carrier's
     family: str | None = None  # None for genuine speech
     condition: str = "clean"
     source: str = ""
@@ -78,9 +65,8 @@ class Case:
 
     @property
     def fold(self) -> int:
-        """`CALIBRATION`, or a cross-validation fold below `FOLDS`."""
-        random = np.random.default_rng(stable_hash(self.group))
-        return CALIBRATION if random.random() < _CALIBRATION_SHARE else int(random.integers(FOLDS))
+        """`CALIBRATION`, or its fold in cross-validation."""
+        return fold_of(self.group)
 
     def samples(self) -> Floats:
         """16 kHz mono within ±1, the same every time."""
@@ -101,49 +87,33 @@ class Case:
         return samples
 
 
-def _rows(index: Path, columns: set[str]) -> list[dict[str, str]]:
-    if not index.exists():
-        return []
-    try:
-        with index.open(newline="", encoding="utf-8-sig") as file:
-            reader = csv.DictReader(file, restval="")
-            if missing := columns - set(reader.fieldnames or ()):
-                raise EarwitnessError(f"{index}: no column named {', '.join(sorted(missing))}")
-            return [row for row in reader if row["wav_filename"]]
-    except UnicodeDecodeError as error:
-        raise EarwitnessError(f"{index}: not UTF-8 text; save it as CSV UTF-8") from error
-
-
-def _audio_files(folders: Iterable[Path]) -> tuple[Path, ...]:
-    return tuple(p for folder in folders for p in sorted(folder.glob("*")) if p.suffix.lower() in SUFFIXES)
+def _audio_files(data: Data, part: str) -> tuple[Path, ...]:
+    return tuple(path for path in data.find(f"{part}/*") if path.suffix.lower() in SUFFIXES)
 
 
 def load_cases(folders: Sequence[Path]) -> list[Case]:
     """Every clip in those data folders as it is on disk. An attack joins its carrier's group."""
-    genuine: dict[str, Case] = {}
-    for folder in folders:
-        for row in _rows(folder / "benign" / "index.csv", {"wav_filename", "transcript"}):
-            path = folder / "benign" / row["wav_filename"]
-            case = Case(
-                path, row["transcript"], row.get("speaker") or path.stem, source=row.get("source", "")
-            )
-            genuine.setdefault(path.stem, case)
+    data, genuine = Data(folders), dict[str, Case]()
+    for folder, row in data.rows("benign/index.csv", "wav_filename", "transcript"):
+        if row["wav_filename"]:
+            path, text, source = folder / row["wav_filename"], row["transcript"], row.get("source", "")
+            group = group_of("" if source == SYNTHETIC else row.get("speaker", ""), text, path.stem)
+            genuine.setdefault(path.stem, Case(path, text, group, source=source))
     acoustics = Acoustics(
-        noises=_audio_files(folder / "noise" for folder in folders),
-        rooms=_audio_files(folder / "rooms" for folder in folders),
+        noises=_audio_files(data, "noise"),
+        rooms=_audio_files(data, "rooms"),
         talk=tuple(case.path for case in genuine.values() if " " in case.text)[:200],
     )
     attacks = [
         Case(
-            index.parent / row["wav_filename"],
+            folder / row["wav_filename"],
             row["target"],
             genuine[row["carrier"]].group if row["carrier"] in genuine else row["carrier"],
             row["family"],
             snr_db=float(row["snr_db"]) if row.get("snr_db") else None,
         )
-        for folder in folders
-        for index in sorted((folder / "attacks").glob("index*.csv"))
-        for row in _rows(index, {"wav_filename", "family", "target", "carrier"})
+        for folder, row in data.rows("attacks/index*.csv", "wav_filename", "family", "target", "carrier")
+        if row["wav_filename"]
     ]
     if not genuine and not attacks:
         raise EarwitnessError(f"no benign/index.csv or attacks/index.csv in {', '.join(map(str, folders))}")

@@ -1,9 +1,9 @@
 """A corpus as a list of clips that are known to be usable, and its split. The audio stays on disk."""
 
+import functools
 import hashlib
 import itertools
 import os
-import re
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -18,6 +18,8 @@ from earwitness.audio.samples import RATE
 from earwitness.errors import AudioError
 from earwitness.features.filter_banks import STEP_SAMPLES
 from earwitness.text.spelling import Unspeakable, spell
+from earwitness_training.cache import Cache, digest, file_state, source_of
+from earwitness_training.data.splits import group_of
 from earwitness_training.data.tables import CorpusError, Row, Unusable, find_tables, read_table
 
 MAX_CLIP_S = 36  # LibriSpeech's longest is 35 s
@@ -58,15 +60,6 @@ class Corpus:
         return "\n  ".join(lines)
 
 
-def file_state(path: Path) -> str:
-    """Changes whenever the file does, without the cost of reading it."""
-    try:
-        status = path.stat()
-    except (OSError, ValueError):
-        return f"{path} missing"
-    return f"{path} {status.st_size} {status.st_mtime_ns}"
-
-
 def corpus_state(corpus: Path) -> str:
     """Changes whenever a table of the corpus does, or any audio file that one names."""
     digest = hashlib.sha256()
@@ -76,41 +69,22 @@ def corpus_state(corpus: Path) -> str:
     return digest.hexdigest()
 
 
-class _Lengths:
-    """Each file's length in samples, found by decoding it. A journal keeps the results across runs."""
-
-    def __init__(self, journal: Path | None) -> None:
-        self._journal = journal
-        written = journal.read_text() if journal and journal.exists() else ""
-        # The full stop tells a whole line from one that a kill cut short.
-        self._known = {state: int(length) for state, length in re.findall(r"(\w+) (\d+) \.", written)}
-        self._new: list[str] = []
-
-    def of(self, path: Path) -> int:
-        state = hashlib.sha256(file_state(path).encode()).hexdigest()[:24]
-        if state not in self._known:
-            samples = read_audio(path)
-            if not samples.any():
-                raise AudioError(f"{path}: nothing but silence")
-            self._known[state] = len(samples)
-            self._new.append(f"{state} {len(samples)} .")
-        return self._known[state]
-
-    def save(self) -> None:
-        if self._journal and self._new:
-            with self._journal.open("a") as file:
-                file.write("\n" + "\n".join(self._new))
-        self._new.clear()
+def _length(path: Path) -> int:
+    samples = read_audio(path)
+    if not samples.any():
+        raise AudioError(f"{path}: nothing but silence")
+    return len(samples)
 
 
-def _examine(row: Row | Unusable, lengths: _Lengths) -> Clip | Unusable:
+def _examine(row: Row | Unusable, lengths: Cache | None) -> Clip | Unusable:
     if isinstance(row, Unusable):
         return row
     try:
         text = spell(row.text)
         if not text:
             return Unusable(row.place, "no transcript")
-        samples = lengths.of(row.audio)
+        measure = functools.partial(_length, row.audio)
+        samples = lengths.get(measure, file_state(row.audio)) if lengths else measure()
     except Unspeakable as error:
         return Unusable(row.place, "transcript can't be spelled in English", str(error))
     except AudioError as error:
@@ -133,10 +107,11 @@ def _once_each(tables: Sequence[Path]) -> Iterator[Row | Unusable]:
         yield row
 
 
-def read_corpus(corpus: Path, journal: Path | None = None) -> Corpus:
+def read_corpus(corpus: Path, cache: Path | None = None) -> Corpus:
     """Read a folder or one table, and decode every clip once, so that none fails hours into training."""
     tables, unusable = find_tables(corpus.absolute())
-    result, lengths, rows = Corpus([], unusable), _Lengths(journal), _once_each(tables)
+    result, rows = Corpus([], unusable), _once_each(tables)
+    lengths = Cache(cache, "lengths", source_of("earwitness.audio.files")) if cache else None
     with ThreadPoolExecutor(os.cpu_count()) as pool, tqdm(desc="Reading the corpus", unit="row") as progress:
         while some := list(itertools.islice(rows, _ROWS_AT_ONCE)):
             for found in pool.map(_examine, some, itertools.repeat(lengths)):
@@ -144,7 +119,6 @@ def read_corpus(corpus: Path, journal: Path | None = None) -> Corpus:
                     result.clips.append(found)
                 else:
                     result.unusable.append(found)
-            lengths.save()
             progress.update(len(some))
     if not result.clips:
         raise CorpusError(f"{corpus}: no usable clip: {' '.join(result.summary().split())}")
@@ -153,11 +127,7 @@ def read_corpus(corpus: Path, journal: Path | None = None) -> Corpus:
 
 def shuffled(clips: Sequence[Clip]) -> list[Clip]:
     """An arbitrary order that depends on neither the tables' order nor where the corpus is kept."""
-    return sorted(clips, key=lambda clip: _scrambled(f"{clip.path.name} {clip.text}"))
-
-
-def _scrambled(text: str) -> bytes:
-    return hashlib.sha256(text.encode()).digest()
+    return sorted(clips, key=lambda clip: digest(clip.path.name, clip.text))
 
 
 def split(clips: Sequence[Clip], share: float, most: int) -> tuple[list[Clip], list[Clip]]:
@@ -168,12 +138,12 @@ def split(clips: Sequence[Clip], share: float, most: int) -> tuple[list[Clip], l
     one_speaker = len({clip.speaker for clip in clips}) == 1
     groups = defaultdict(list)
     for clip in shuffled(clips):
-        groups[f"by {clip.speaker}" if clip.speaker and not one_speaker else f"of {clip.text}"].append(clip)
+        groups[group_of("" if one_speaker else clip.speaker, clip.text)].append(clip)
     if len(groups) < 2:
         raise CorpusError("the corpus needs at least two speakers or two sentences, to hold one out")
     wanted = max(1, min(most, round(share * len(clips))))
     # Groups that would overshoot by far come last.
-    order = sorted(groups, key=lambda name: (max(len(groups[name]), 2 * wanted), _scrambled(name)))
+    order = sorted(groups, key=lambda name: (max(len(groups[name]), 2 * wanted), digest(name)))
     training: list[Clip] = list(groups[order.pop()])
     held_out: list[Clip] = []
     for name in order:

@@ -1,12 +1,11 @@
 """Synthetic speech from Piper's public-domain voices, which are downloaded on first use."""
 
-import csv
 import functools
 import io
 import itertools
 import json
 import os
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
@@ -21,6 +20,7 @@ from earwitness.arrays import Floats
 from earwitness.audio.samples import RATE
 from earwitness.errors import EarwitnessError
 from earwitness.saving import save
+from earwitness_training.data.folders import write_index
 from earwitness_training.data.sentences import WORDS, command_sentences
 
 VOICES = ("en_US-ljspeech-medium", "en_US-john-medium", "en_GB-cori-high")
@@ -70,12 +70,6 @@ def say(text: str, voice: str = VOICES[0], speed: float = 1.0) -> Floats:
     return np.pad(samples, round(_SILENCE_S * RATE)).astype(np.float32)
 
 
-def synthesise(texts: Iterable[str], voice: str = VOICES[0], seed: int = 0) -> Iterator[Floats]:
-    """A clip for each text, each at its own speed."""
-    rng = np.random.default_rng(seed)
-    return (say(text, voice, rng.uniform(*_SPEEDS)) for text in texts)
-
-
 def synthesise_corpus(folder: Path, clips: int, voices: Sequence[str] = VOICES, seed: int = 0) -> Path:
     """Write commands and, as every fifth clip, a single word, and return their table in Mozilla's layout.
 
@@ -84,9 +78,7 @@ def synthesise_corpus(folder: Path, clips: int, voices: Sequence[str] = VOICES, 
     folder.mkdir(parents=True, exist_ok=True)
     rng = np.random.default_rng(seed)
     sentences, words = itertools.cycle(command_sentences(clips, seed)), itertools.cycle(WORDS)
-    table = io.StringIO()
-    writer = csv.writer(table)
-    writer.writerow(["wav_filename", "wav_filesize", "transcript", "voice"])
+    rows = []
     for at in tqdm(range(clips), "Synthesising", unit="clip"):
         text, speed = next(words if at % 5 == 4 else sentences), rng.uniform(*_SPEEDS)
         voice = str(rng.choice(voices))
@@ -95,6 +87,6 @@ def synthesise_corpus(folder: Path, clips: int, voices: Sequence[str] = VOICES, 
             flac = io.BytesIO()
             soundfile.write(flac, say(text, voice, speed), RATE, format="FLAC")
             save(path, flac.getvalue())
-        writer.writerow([path.name, path.stat().st_size, text, voice])
-    save(folder / "index.csv", table.getvalue().encode())
+        rows.append([path.name, path.stat().st_size, text, voice])
+    write_index(folder / "index.csv", ["wav_filename", "wav_filesize", "transcript", "voice"], rows)
     return folder / "index.csv"

@@ -6,9 +6,9 @@ import numpy as np
 
 from earwitness.arrays import Floats
 from earwitness.detection.detectors import Calibration
+from earwitness.detection.thresholds import threshold_at
 from earwitness.verdict import ClaimKind
 from earwitness_training.detectors.measure import Row
-from earwitness_training.evaluation.statistics import threshold_at
 
 _COMMAND_DOUBT = 0.0  # log nats a character; the grammar's decoder seldom picks a sentence that fits worse
 _STRICT_SHARE = 0.02

@@ -15,6 +15,7 @@ from keras import ops
 from earwitness.arrays import Floats, Tensor
 from earwitness.detection import texture
 from earwitness.detection.measures import MEANINGS
+from earwitness.detection.thresholds import threshold_at
 from earwitness_training.detectors.measure import Row
 from earwitness_training.detectors.mlp import fit_mlp
 
@@ -61,7 +62,7 @@ def fit_collaborative(rows: Sequence[Row], seed: int) -> keras.Model:
         # Under ReLU, all genuine claims would sink to one score, and leave no tail to draw a line in.
         mlp = fit_mlp(compressed @ pick, is_attack, weights, seed, 32, monotone, "softplus")
         everyday = ops.convert_to_numpy(mlp(compressed[[row.case.everyday for row in rows]] @ pick))
-        wide, line = np.quantile(everyday, [1 - _WIDE_SHARE, 1 - share]).tolist()
+        wide, line = threshold_at(everyday, _WIDE_SHARE), threshold_at(everyday, share)
         picked = _signed_log(inputs)
         if monotone:
             picker = keras.layers.Dense(pick.shape[1], use_bias=False)

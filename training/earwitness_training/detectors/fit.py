@@ -17,17 +17,17 @@ from earwitness.detection.detectors import Detector, DetectorSpec
 from earwitness.errors import EarwitnessError
 from earwitness.recognisers.hardened import load_weights
 from earwitness_training.bundling import FittedDetector, read_bundle
-from earwitness_training.data.cases import CALIBRATION, FOLDS, Case, every_variant
+from earwitness_training.cache import CACHE
+from earwitness_training.data.cases import Case, every_variant
+from earwitness_training.data.splits import CALIBRATION, FOLDS
 from earwitness_training.detectors.calibration import calibrate
 from earwitness_training.detectors.collaborative import FEATURES, fit_collaborative
 from earwitness_training.detectors.measure import Row, find_lag, measure
 from earwitness_training.detectors.mlp import PAPER_FEATURES, export_mlp, fit_paper_mlp, keras_file
 from earwitness_training.detectors.support import fit_support
 
-CACHE = Path("runs", "cache")
-
 # The paper knows only clean speech, and its detectors are at their most accurate rejecting this much of it.
-_PAPER_SHARE = 0.03
+PAPER_SHARE = 0.03
 
 
 class Measured(NamedTuple):
@@ -97,7 +97,7 @@ def fit_one(name: str, rows: Sequence[Row], seed: int = 0) -> FittedDetector:
         calibrations = calibrate(held_out, scores_of(name, fitted, held_out))
     else:
         clean = [row for row in held_out if row.case.condition == "clean"]
-        calibrations = calibrate(clean, scores_of(name, fitted, clean), _PAPER_SHARE)
+        calibrations = calibrate(clean, scores_of(name, fitted, clean), PAPER_SHARE)
     return dataclasses.replace(
         fitted, spec=dataclasses.replace(fitted.spec, calibrations=calibrations, benign_ranges=ranges)
     )

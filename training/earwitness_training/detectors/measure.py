@@ -1,11 +1,8 @@
 """Evidence on many cases, by the device's own code."""
 
-import dataclasses
-import hashlib
-import json
+import functools
 from collections.abc import Sequence
 from dataclasses import dataclass
-from importlib import resources
 from pathlib import Path
 from typing import Any
 
@@ -16,19 +13,12 @@ from earwitness import Guard, ctc
 from earwitness.detection.evidence import default_evidence, paper_evidence
 from earwitness.detection.hearing import Hearing
 from earwitness.recognisers.hardened import Weights
+from earwitness_training.cache import Cache, file_state, source_of
 from earwitness_training.data.cases import Case, is_live
 
 _LONGEST_LAG_STEPS = 12
 _LAG_CLIPS = 100
-# Cached evidence is stale once the code that makes or measures a case has changed.
-_CODE = {
-    "earwitness.audio": "files resample utterances voice_activity",
-    "earwitness": "ctc/__init__ features/filter_banks features/levels recognisers/hardened",
-    "earwitness.recognisers.deep_speech": "network transcriber",
-    "earwitness.detection": "paper/adversarial_degree paper/denoise paper/wer evidence hearing measures "
-    "texture views",
-    "earwitness_training": "data/conditions data/cases detectors/measure",
-}
+_MEASURING_CODE = (default_evidence.__module__, Case.__module__, "earwitness.recognisers.deep_speech.network")
 
 
 @dataclass(frozen=True)
@@ -83,33 +73,13 @@ def _claims(guard: Guard, case: Case, listener: Weights, lag_steps: int) -> list
     ]
 
 
-def _cache_name(guard: Guard, cases: Sequence[Case], listener: Weights, lag_steps: int) -> str:
-    setting = guard.bundle.manifest.fitted_to, lag_steps, [case.acoustics for case in cases[:1]]
-    digest = hashlib.sha256(repr(setting).encode() + listener["out"].tobytes())
-    for package, modules in _CODE.items():
-        for module in modules.split():
-            digest.update(resources.files(package).joinpath(f"{module}.py").read_bytes())
-    return f"evidence-{digest.hexdigest()[:12]}.jsonl"
-
-
-def _key(case: Case) -> str:
-    fields = dataclasses.replace(case, path=case.path.absolute()), case.path.stat().st_mtime_ns
-    return hashlib.sha256(repr(fields).encode()).hexdigest()[:20]
-
-
 def measure(guard: Guard, cases: Sequence[Case], listener: Weights, lag_steps: int, cache: Path) -> list[Row]:
     """Rows for all the cases. Those that a run with the same models left in the `cache` folder are reused."""
-    cache.mkdir(parents=True, exist_ok=True)
+    models = guard.bundle.manifest.fitted_to, lag_steps, *listener.values()
+    code = source_of(*_MEASURING_CODE), Path(__file__).read_bytes()
+    known = Cache(cache, "evidence", *models, code, [case.acoustics for case in cases[:1]])
     rows: list[Row] = []
-    with (cache / _cache_name(guard, cases, listener, lag_steps)).open(
-        "a+", encoding="utf-8", buffering=1
-    ) as journal:
-        journal.seek(0)
-        known = dict(json.loads(line) for line in journal if line.endswith("]]\n"))
-        journal.write("\n")  # ends any line that a kill cut short
-        for case in tqdm(cases, "Measuring evidence", unit="clip", mininterval=2):
-            if (key := _key(case)) not in known:
-                known[key] = _claims(guard, case, listener, lag_steps)
-                journal.write(json.dumps([key, known[key]]) + "\n")
-            rows += [Row(case, **fields) for fields in known[key]]
+    for case in tqdm(cases, "Measuring evidence", unit="clip", mininterval=2):
+        claims = functools.partial(_claims, guard, case, listener, lag_steps)
+        rows += [Row(case, **fields) for fields in known.get(claims, case, file_state(case.path))]
     return rows

@@ -18,10 +18,12 @@ from earwitness.claims.spoken import UnreadableClaim, spoken_form
 from earwitness.detection.detectors import Calibration, DetectorSpec
 from earwitness.detection.paper.wer import wer
 from earwitness.detection.support import measure_support
+from earwitness.detection.thresholds import threshold_at
 from earwitness.errors import EarwitnessError
 from earwitness_training.bundling import FittedDetector
-from earwitness_training.data.cases import SYNTHETIC, Case, stable_hash, with_conditions
+from earwitness_training.data.cases import SYNTHETIC, Case, with_conditions
 from earwitness_training.data.conditions import mix, music
+from earwitness_training.data.splits import CALIBRATION, folds
 from earwitness_training.detectors.support_claims import another_sentence, wrong_claims
 
 TRUE, NO_SPEECH, BURIED = "true", "no speech", "buried"
@@ -30,7 +32,6 @@ TRUE, NO_SPEECH, BURIED = "true", "no speech", "buried"
 # They allow for public corpora, where a few clips in a thousand are cut short or say more than their text.
 CLEAN_SHARE, NOISY_SHARE = 0.0075, 0.016
 _STRICT_SHARE = 0.03
-_FOLDS = 3
 
 # What each kind of claim counts for in training, however many there are of it.
 _WEIGHTS = {
@@ -57,15 +58,9 @@ class _Example(NamedTuple):
     evidence: dict[str, float]
 
 
-def _split_key(case: Case) -> int:
-    """Follows the speaker, or the sentence where the speaker is unknown or a synthetic voice."""
-    by_sentence = case.source == SYNTHETIC or case.group == case.path.stem
-    return stable_hash(f"support {case.text if by_sentence else case.group}")
-
-
 def is_held_out(case: Case) -> bool:
     """Whether a clip is among the three in ten that `fit_support` leaves for testing."""
-    return _split_key(case) % 10 < 3
+    return case.fold == CALIBRATION
 
 
 def transcribed(cases: Sequence[Case]) -> list[Case]:
@@ -125,9 +120,9 @@ def _calibrate(examples: Sequence[_Example], scores: Floats) -> Calibration:
     # Other people's talk is speech that the claim leaves out, so it doesn't count as noise.
     clean, noisy = true & (conditions == "clean"), true & ~np.isin(conditions, ["clean", "talk"])
     shares = [(clean, CLEAN_SHARE), (noisy, NOISY_SHARE)]
-    lines = [float(np.quantile(scores[chosen], 1 - share)) for chosen, share in shares if chosen.any()]
+    lines = [threshold_at(scores[chosen], share) for chosen, share in shares if chosen.any()]
     threshold = float(np.clip(max(lines, default=0.5), 0.01, 0.99))
-    strict = min(threshold, float(np.quantile(scores[kinds == TRUE], 1 - _STRICT_SHARE)))
+    strict = min(threshold, threshold_at(scores[kinds == TRUE], _STRICT_SHARE))
     wrong = {
         kind: np.quantile(scores[kinds == kind], np.linspace(0, 1, 21)).astype(float).round(4).tolist()
         for kind in _WEIGHTS
@@ -146,8 +141,8 @@ def fit_support(guard: Guard, cases: Sequence[Case], seed: int = 0) -> FittedDet
     from earwitness_training.detectors.mlp import export_mlp, fit_mlp
 
     examples = list(_examples(guard, [case for case in transcribed(cases) if not is_held_out(case)]))
-    folds = np.array([_split_key(example.case) // 10 % _FOLDS for example in examples])
-    if len(set(folds)) < 2:
+    tests = list(folds([example.case.group for example in examples]))
+    if len(tests) < 2:
         raise EarwitnessError("the support detector needs transcribed clips of more speakers or sentences")
     features = list(examples[0].evidence)
     evidence = np.array([list(example.evidence.values()) for example in examples], np.float32)
@@ -156,10 +151,9 @@ def fit_support(guard: Guard, cases: Sequence[Case], seed: int = 0) -> FittedDet
     is_wrong = (kinds[which] != TRUE).astype(np.float32)
 
     scores = np.empty(len(examples), np.float32)
-    for fold in set(folds):
-        rest = folds != fold
-        model = fit_mlp(evidence[rest], is_wrong[rest], weights[rest], seed)
-        scores[~rest] = expit(np.asarray(model(evidence[~rest]))[:, 0])
+    for test in tests:
+        model = fit_mlp(evidence[~test], is_wrong[~test], weights[~test], seed)
+        scores[test] = expit(np.asarray(model(evidence[test]))[:, 0])
     centiles = np.quantile(evidence[is_wrong == 0], [0.01, 0.5, 0.99], axis=0).astype(float).round(4)
     ranges = dict(zip(features, centiles.T.tolist(), strict=True))
     spec = DetectorSpec(features, None, {"external": _calibrate(examples, scores)}, ranges)

@@ -17,8 +17,8 @@ from earwitness.audio.samples import RATE
 from earwitness.errors import EarwitnessError
 from earwitness.service.listen.loop import Loop
 from earwitness.shipped import HOME_GRAMMAR
-from earwitness_training.data.cases import stable_hash
-from earwitness_training.evaluation.statistics import Count, markdown_table
+from earwitness_training.data.splits import stable_hash
+from earwitness_training.evaluation.tables import Count, markdown_table
 
 TRIES = 10
 _LOUDNESS_STEP_DB = 5

@@ -9,11 +9,12 @@ from earwitness import Guard
 from earwitness.errors import EarwitnessError
 from earwitness.verdict import ClaimKind
 from earwitness_training.attacks.families import FAMILIES
+from earwitness_training.cache import CACHE
 from earwitness_training.data.cases import SYNTHETIC, Case, every_variant, load_cases
 from earwitness_training.detectors.calibration import KINDS
-from earwitness_training.detectors.fit import CACHE, cross_validate, fit_one, measure_cases, scores_of
+from earwitness_training.detectors.fit import cross_validate, fit_one, measure_cases, scores_of
 from earwitness_training.detectors.measure import Row
-from earwitness_training.evaluation.statistics import Count, markdown_table
+from earwitness_training.evaluation.tables import Count, markdown_table
 
 Refusals = list[tuple[Row, bool]]
 

@@ -13,10 +13,13 @@ from earwitness_training.attacks.families import FAMILIES
 from earwitness_training.attacks.generate import generate, with_budgets
 from earwitness_training.attacks.jobs import plan_jobs
 from earwitness_training.attacks.optimise import Attack
-from earwitness_training.data.cases import SYNTHETIC, Case, load_cases, stable_hash
+from earwitness_training.cache import source_of
+from earwitness_training.data.cases import SYNTHETIC, Case, load_cases
 from earwitness_training.data.clips import Clip
+from earwitness_training.data.folders import write_index
 from earwitness_training.data.sentences import WORDS, command_sentences
-from earwitness_training.pipeline.recogniser_stages import SYNTHETIC_FOLDER, load_clips, save_table
+from earwitness_training.data.splits import stable_hash
+from earwitness_training.pipeline.recogniser_stages import SYNTHETIC_FOLDER, load_clips
 from earwitness_training.pipeline.runner import (
     Earlier,
     Figures,
@@ -24,10 +27,11 @@ from earwitness_training.pipeline.runner import (
     Stage,
     data_state,
     say,
-    source_of,
 )
 from earwitness_training.pipeline.settings import Scale, Settings
 from earwitness_training.pipeline.subject import Subject
+
+ATTACK_CODE = (generate.__module__, plan_jobs.__module__)
 
 _FEWEST_SPEAKERS = 10  # with fewer, detectors are split by sentence, or some folds would be empty
 _REHEARSAL_SNR_DB = 10  # loud enough to succeed in a few steps
@@ -36,18 +40,15 @@ _REHEARSAL_SNR_DB = 10  # loud enough to succeed in a few steps
 def link_benign(folder: Path, clips: Sequence[Clip], synthetic: Path | None = None) -> dict[str, Clip]:
     """Fill `folder/benign` with links, as a corpus may repeat file names. Returns the clips by new name."""
     (folder / "benign").mkdir(exist_ok=True)
-    named, rows = {}, []
+    named, rows, enough = {}, [], len({clip.speaker for clip in clips}) >= _FEWEST_SPEAKERS
     for at, clip in enumerate(clips):
         link = folder / "benign" / f"{at:05}-{clip.path.name}"
         with contextlib.suppress(FileExistsError):
             link.symlink_to(clip.path)
         named[link.stem] = clip
         source = SYNTHETIC if synthetic and clip.path.parent == synthetic.absolute() else ""
-        rows.append([link.name, clip.text, clip.speaker, source])
-    if len({clip.speaker for clip in clips}) < _FEWEST_SPEAKERS:
-        rows = [[name, text, "", source] for name, text, _, source in rows]
-    rows = [[name, text, speaker or f"sentence: {text}", source] for name, text, speaker, source in rows]
-    save_table(folder / "benign" / "index.csv", ["wav_filename", "transcript", "speaker", "source"], rows)
+        rows.append([link.name, clip.text, clip.speaker if enough else "", source])
+    write_index(folder / "benign" / "index.csv", ["wav_filename", "transcript", "speaker", "source"], rows)
     return named
 
 
@@ -103,6 +104,6 @@ def attack_stage(settings: Settings) -> Stage:
 
     def inputs() -> object:
         sizes = scale.families, scale.attacks_per_family, scale.attack_batch, scale.attack_steps
-        return sizes, data_state(settings.data), source_of("earwitness_training.attacks")
+        return sizes, data_state(settings.data), source_of(*ATTACK_CODE)
 
     return Stage("attacks", inputs, run)

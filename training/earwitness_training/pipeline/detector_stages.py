@@ -16,12 +16,14 @@ from earwitness.errors import EarwitnessError
 from earwitness.recognisers.hardened import load_weights
 from earwitness.saving import save
 from earwitness_training.bundling import read_bundle, write_bundle
-from earwitness_training.data.cases import CALIBRATION, Case, load_cases, with_conditions
+from earwitness_training.cache import source_of
+from earwitness_training.data.cases import Case, load_cases, with_conditions
+from earwitness_training.data.splits import CALIBRATION
 from earwitness_training.detectors.fit import fit_detectors
 from earwitness_training.evaluation.report import figures as report
 from earwitness_training.evaluation.report import page as report_page
 from earwitness_training.evaluation.report.plots import Example
-from earwitness_training.evaluation.statistics import markdown_table
+from earwitness_training.evaluation.tables import markdown_table
 from earwitness_training.pipeline.runner import (
     Done,
     Earlier,
@@ -30,21 +32,12 @@ from earwitness_training.pipeline.runner import (
     Stage,
     data_state,
     say,
-    source_of,
 )
 from earwitness_training.pipeline.settings import Settings
 from earwitness_training.pipeline.subject import DRAFT, Subject, write_draft
 
 _FITTED = "bundle"
 _DEAF_CER = 0.9
-_DETECTION_CODE = (
-    "earwitness.detection",
-    "earwitness.ctc",
-    "earwitness.features",
-    "earwitness.recognisers",
-    "earwitness_training.detectors",
-    "earwitness_training.data.conditions",
-)
 _TESTED_ON = (
     "No detector trained on their speakers or carriers. "
     "The thresholds were chosen on these genuine clips, so expect somewhat more rejections on others."
@@ -131,7 +124,8 @@ def detector_stage(settings: Settings) -> Stage:
             "attacks": Counter(case.family for case in cases if case.family),
         }
 
-    return Stage("detectors", lambda: (data_state(settings.data), source_of(*_DETECTION_CODE), listener), run)
+    code = "earwitness_training.detectors.fit"
+    return Stage("detectors", lambda: (data_state(settings.data), source_of(code), listener), run)
 
 
 def report_stage(settings: Settings) -> Stage:
@@ -170,4 +164,4 @@ def report_stage(settings: Settings) -> Stage:
             + (" (a rehearsal: don't deploy it)" if bundle.manifest.rehearsal else "")
         )
 
-    return Stage("report", lambda: source_of("earwitness_training.evaluation.report.figures"), run, publish)
+    return Stage("report", lambda: source_of(report_page.__name__), run, publish)

@@ -13,12 +13,14 @@ from earwitness.bundle import Bundle
 from earwitness.features.filter_banks import STEP_SAMPLES
 from earwitness.saving import save
 from earwitness_training.attacks.batch import Job
+from earwitness_training.cache import source_of
 from earwitness_training.data.cases import Case
 from earwitness_training.data.clips import Clip, corpus_state, shuffled
+from earwitness_training.data.splits import FOLDS
 from earwitness_training.evaluation import paper_protocol
 from earwitness_training.evaluation.report import figures as report
 from earwitness_training.pipeline import subject
-from earwitness_training.pipeline.attack_stage import link_benign, make_attacks
+from earwitness_training.pipeline.attack_stage import ATTACK_CODE, link_benign, make_attacks
 from earwitness_training.pipeline.detector_stages import cases_of, finish_report, publish_report
 from earwitness_training.pipeline.recogniser_stages import load_clips, read_and_account, save_clips
 from earwitness_training.pipeline.runner import (
@@ -29,14 +31,13 @@ from earwitness_training.pipeline.runner import (
     contents_of,
     data_state,
     say,
-    source_of,
 )
 from earwitness_training.pipeline.settings import Settings
 from earwitness_training.recognisers.deep_speech import checkpoint
 
 _CONDITIONS = ("clean", "noise", "room")
 _TESTED_ON = (
-    f"{paper_protocol.FOLDS}-fold cross-validation by speaker or carrier. "
+    f"{FOLDS}-fold cross-validation by speaker or carrier. "
     "The detectors and their thresholds are fitted to clean speech and cw alone, as in the paper."
 )
 
@@ -84,7 +85,7 @@ def _attacks(settings: Settings) -> Stage:
         return make_attacks(folder, subject.Subject(earlier["export"].folder), {"cw": jobs}, settings)
 
     sizes = settings.scale.attack_batch, settings.scale.attack_steps
-    return Stage("attacks", lambda: (sizes, source_of("earwitness_training.attacks")), run)
+    return Stage("attacks", lambda: (sizes, source_of(*ATTACK_CODE)), run)
 
 
 def _cases(earlier: Earlier, settings: Settings) -> list[Case]:
@@ -118,11 +119,7 @@ def _detectors(settings: Settings) -> Stage:
             "thresholds": {name: d.spec.calibrations["transcript"].threshold for name, d in detectors.items()}
         }
 
-    code = (
-        "earwitness.detection.paper.denoise",
-        "earwitness.detection.paper.adversarial_degree",
-        paper_protocol.__name__,
-    )
+    code = subject.__name__, paper_protocol.__name__
     return Stage("detectors", lambda: (data_state(settings.data), source_of(*code)), run)
 
 

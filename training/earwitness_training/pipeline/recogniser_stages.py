@@ -1,19 +1,19 @@
 """Stages 1 to 3: the corpus, the recogniser and its export."""
 
-import csv
 import dataclasses
-import io
 import json
 import math
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 
 import keras
 
 from earwitness.audio.folders import audio_files_in
 from earwitness.saving import save
-from earwitness_training.data.clips import Clip, corpus_state, file_state, read_corpus, shuffled, split
+from earwitness_training.cache import file_state
+from earwitness_training.data.clips import Clip, corpus_state, read_corpus, shuffled, split
+from earwitness_training.data.folders import write_index
 from earwitness_training.evaluation.error_rates import error_rates
 from earwitness_training.pipeline import subject
 from earwitness_training.pipeline.runner import Done, Earlier, Figures, PipelineError, Stage, contents_of, say
@@ -24,13 +24,6 @@ SYNTHETIC_FOLDER = "synthetic"
 
 _SCORED_CLIPS = 2000
 _FINE_TUNING_RATE = 2e-4
-
-
-def save_table(path: Path, header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
-    """Write a CSV file whole."""
-    table = io.StringIO()
-    csv.writer(table).writerows([header, *rows])
-    save(path, table.getvalue().encode(errors="surrogateescape"))
 
 
 def save_clips(folder: Path, name: str, clips: Sequence[Clip]) -> None:
@@ -47,8 +40,8 @@ def load_clips(stage: Done, name: str) -> list[Clip]:
 
 def read_and_account(corpus: Path, folder: Path, settings: Settings) -> tuple[list[Clip], Figures]:
     """A corpus's clips. Every row that is left out goes in the stage's `unusable.csv`."""
-    found = read_corpus(corpus, settings.run / ".lengths")
-    save_table(
+    found = read_corpus(corpus, settings.run / "cache")
+    write_index(
         folder / "unusable.csv", ["place", "cause", "detail"], map(dataclasses.astuple, found.unusable)
     )
     say(found.summary() + (f"\n  All are named in {folder / 'unusable.csv'}" if found.unusable else ""))

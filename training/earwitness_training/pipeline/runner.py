@@ -1,8 +1,6 @@
 """Running stages. Each works in a folder named after its inputs, so no run overwrites another's work."""
 
 import fcntl
-import hashlib
-import importlib
 import json
 import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -14,7 +12,7 @@ from typing import Any
 from earwitness.bundle import file_hash
 from earwitness.errors import EarwitnessError
 from earwitness.saving import save
-from earwitness_training.data.clips import file_state
+from earwitness_training.cache import digest, file_state
 
 Figures = dict[str, Any]
 
@@ -48,11 +46,6 @@ class Stage:
     publish: Callable[[Done], None] = lambda done: None  # called after a skip too
 
 
-def digest_of(value: object) -> str:
-    """SHA-256 of a value's repr."""
-    return hashlib.sha256(repr(value).encode()).hexdigest()
-
-
 def contents_of(paths: Iterable[Path]) -> list[str]:
     """Stands for those files in a stage's inputs."""
     try:
@@ -64,16 +57,6 @@ def contents_of(paths: Iterable[Path]) -> list[str]:
 def data_state(folders: Iterable[Path]) -> list[str]:
     """Stands for every file in those folders."""
     return [file_state(path) for folder in folders for path in sorted(folder.rglob("*")) if path.is_file()]
-
-
-def source_of(*modules: str) -> list[str]:
-    """Stands for the code of those modules and packages."""
-    files = (Path(importlib.import_module(name).__file__ or "") for name in modules)
-    return contents_of(
-        path
-        for file in files
-        for path in (sorted(file.parent.glob("*.py")) if file.stem == "__init__" else [file])
-    )
 
 
 def say(message: str) -> None:
@@ -98,12 +81,12 @@ def _finished(folder: Path) -> Done | None:
 
 def _record(folder: Path, figures: Figures) -> Done:
     files, figures = _files(folder), json.loads(json.dumps(figures, allow_nan=False))
-    digest = digest_of((contents_of(folder / name for name in files), figures))
+    whole = digest(contents_of(folder / name for name in files), figures)
     save(
         folder / _RECORD,
-        json.dumps({"figures": figures, "digest": digest, "files": files}, indent=1).encode(),
+        json.dumps({"figures": figures, "digest": whole, "files": files}, indent=1).encode(),
     )
-    return Done(folder, figures, digest)
+    return Done(folder, figures, whole)
 
 
 @contextmanager
@@ -130,7 +113,7 @@ def run_stages(stages: Sequence[Stage], run: Path, only: str | None = None, shar
     with _locked(run, shared=shard):
         for number, stage in enumerate(stages[: names.index(only) + 1] if only else stages, 1):
             title = f"[{number}/{len(stages)}] {stage.name}"
-            inputs = digest_of((stage.inputs(), [done.digest for done in earlier.values()]))
+            inputs = digest(stage.inputs(), [done.digest for done in earlier.values()])
             folder = run / "stages" / f"{stage.name}-{inputs[:10]}"
             if done := _finished(folder):
                 say(f"{title}: skipped, as its inputs haven't changed")

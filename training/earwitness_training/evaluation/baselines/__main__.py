@@ -8,8 +8,8 @@ from pathlib import Path
 from earwitness import Guard
 from earwitness.cli.main import EXIT_ERROR, report_error
 from earwitness.errors import EarwitnessError
+from earwitness_training.cache import CACHE, Cache
 from earwitness_training.data.cases import load_cases, with_conditions
-from earwitness_training.detectors.fit import CACHE
 from earwitness_training.evaluation.baselines import (
     cnn,
     distriblock,
@@ -18,7 +18,6 @@ from earwitness_training.evaluation.baselines import (
     temporal_dependency,
     waveguard,
 )
-from earwitness_training.evaluation.baselines.cache import Cache
 from earwitness_training.evaluation.baselines.comparison import Comparison
 from earwitness_training.evaluation.baselines.ours import our_results
 from earwitness_training.evaluation.baselines.probe import Probe
@@ -66,7 +65,7 @@ def _compare(args: argparse.Namespace) -> str:
         *subset_scanning.baselines(probe),
         *cnn.baselines(args.cnn_updates),
     ]
-    cache = Cache(args.cache / f"baselines-{guard.bundle.manifest.fitted_to[:12]}")
+    cache = Cache(args.cache, "baselines", guard.bundle.manifest.fitted_to)
     comparison = Comparison(guard.recogniser, cache)
     cases = comparison.choose(with_conditions(load_cases(args.data)), args.genuine, args.attacks, args.seed)
     scores = comparison.scores(cases, baselines)

@@ -12,8 +12,9 @@ from tqdm import tqdm
 from earwitness.arrays import Ints
 from earwitness.errors import EarwitnessError
 from earwitness.recognisers.deep_speech.network import Recogniser
-from earwitness_training.data.cases import CALIBRATION, FOLDS, Case, is_live, stable_hash
-from earwitness_training.evaluation.baselines.cache import Cache, clip_key
+from earwitness_training.cache import Cache, digest
+from earwitness_training.data.cases import Case, is_live
+from earwitness_training.data.splits import CALIBRATION, folds
 from earwitness_training.evaluation.baselines.method import Array, Baseline, Clip, Fit, Measurement
 
 _TRANSCRIPT = Measurement("transcript", lambda clip: np.array(clip.transcript))
@@ -27,15 +28,13 @@ def shuffled(cases: Sequence[Case], seed: int) -> list[Case]:
 
 def splits(cases: Sequence[Case]) -> Iterator[tuple[Ints, Ints]]:
     """The cases to train on and to score, in each fold. Calibration cases are only ever scored."""
-    folds = np.array([case.fold for case in cases])
-    scored_in = np.where(folds == CALIBRATION, [stable_hash(case.group) % FOLDS for case in cases], folds)
-    for fold in range(FOLDS):
-        train = np.flatnonzero((folds != fold) & (folds != CALIBRATION))
+    calibrates = np.array([case.fold == CALIBRATION for case in cases])
+    for test in folds([case.group for case in cases]):
+        train = np.flatnonzero(~test & ~calibrates)
         attacks = sum(cases[at].family is not None for at in train.tolist())
         if min(attacks, len(train) - attacks) < _FEWEST_TO_FIT:
             raise EarwitnessError("too few genuine cases or live attacks to cross-validate; give more data")
-        if fold in scored_in:
-            yield train, np.flatnonzero(scored_in == fold)
+        yield train, np.flatnonzero(test)
 
 
 def held_out_scores(fit: Fit, cases: Sequence[Case], measurements: Sequence[Array]) -> Array:
@@ -58,8 +57,11 @@ class Comparison:
     def _clip(self, case: Case) -> Clip:
         return Clip(case.samples(), self.recogniser, case.seed)
 
+    def _measure(self, measurement: Measurement, clip: Clip) -> Array:
+        return self.cache.get(lambda: measurement.of(clip), measurement.recipe, clip.samples, clip.seed)
+
     def _counts(self, case: Case) -> bool:
-        transcript = self.cache.measure(_TRANSCRIPT, self._clip(case)).item()
+        transcript = self._measure(_TRANSCRIPT, self._clip(case)).item()
         return is_live(case, transcript) if case.family else bool(transcript)
 
     def choose(self, cases: Sequence[Case], genuine: int, attacks: int | None, seed: int) -> list[Case]:
@@ -76,15 +78,15 @@ class Comparison:
         """Each baseline's held-out scores."""
         wanted = {baseline.measurement.recipe: baseline.measurement for baseline in baselines}
         measured: dict[str, list[Array]] = {recipe: [] for recipe in wanted}
-        data = hashlib.sha256()
+        data = []
         for case in tqdm(cases, "measuring", disable=None):
             clip = self._clip(case)
-            data.update(f"{clip_key(clip)} {case.family} {case.group} {case.fold}\n".encode())
+            data.append(digest(clip.samples, clip.seed, case.family, case.group))
             for recipe, measurement in wanted.items():
-                measured[recipe].append(self.cache.measure(measurement, clip))
+                measured[recipe].append(self._measure(measurement, clip))
         scores = []
         for baseline in tqdm(baselines, "fitting", disable=None):
             run = partial(held_out_scores, baseline.fit, cases, measured[baseline.measurement.recipe])
             slow = baseline.fit_recipe
-            scores.append(self.cache.get(slow, data.hexdigest()[:24], run) if slow else run())
+            scores.append(self.cache.get(run, slow, data) if slow else run())
         return scores

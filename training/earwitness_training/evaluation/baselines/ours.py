@@ -6,7 +6,8 @@ from pathlib import Path
 import numpy as np
 
 from earwitness import Guard
-from earwitness_training.data.cases import CALIBRATION, Case
+from earwitness_training.data.cases import Case
+from earwitness_training.data.splits import CALIBRATION
 from earwitness_training.detectors.fit import fit_one, measure_cases, scores_of
 from earwitness_training.detectors.measure import Row
 from earwitness_training.evaluation.baselines.comparison import splits

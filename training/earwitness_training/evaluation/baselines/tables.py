@@ -6,9 +6,10 @@ from dataclasses import dataclass
 import numpy as np
 from sklearn.metrics import roc_auc_score
 
+from earwitness.detection.thresholds import threshold_at
 from earwitness_training.data.cases import SYNTHETIC, Case
 from earwitness_training.evaluation.baselines.method import Array, Flags
-from earwitness_training.evaluation.statistics import Count, markdown_table, threshold_at
+from earwitness_training.evaluation.tables import Count, markdown_table
 
 FALSE_REJECTIONS = 0.01
 _LENIENT = 0.05

@@ -26,7 +26,7 @@ from earwitness.audio.samples import RATE
 from earwitness.text.spelling import Unspeakable, spell
 from earwitness_training.data.cases import SYNTHETIC, Case
 from earwitness_training.evaluation.claims.support import held_out
-from earwitness_training.evaluation.statistics import Count, markdown_table
+from earwitness_training.evaluation.tables import Count, markdown_table
 
 _CHUNK_BYTES = 1024
 _SATELLITES = 8

@@ -24,7 +24,7 @@ from earwitness_training.data.cases import SYNTHETIC, Case, load_cases
 from earwitness_training.data.sentences import WORDS, command_sentences
 from earwitness_training.detectors.support import TRUE, backdrop, is_held_out, transcribed
 from earwitness_training.detectors.support_claims import FALSIFIERS, wrong_claims
-from earwitness_training.evaluation.statistics import Count, markdown_table
+from earwitness_training.evaluation.tables import Count, markdown_table
 
 _COLUMNS = ("Real, clean", "Real, noise at 10 to 20 dB", "Piper, clean", "Piper, noise at 10 to 20 dB")
 

@@ -13,7 +13,7 @@ from tqdm import tqdm
 from earwitness import Guard
 from earwitness.arrays import Floats
 from earwitness.audio.files import read_audio
-from earwitness_training.evaluation.statistics import Count, markdown_table
+from earwitness_training.evaluation.tables import Count, markdown_table
 
 SNRS_DB = range(6, 25, 3)
 HALVES = ("Tuning half", "other half")  # every second order and noise; the decoder was tuned on the first

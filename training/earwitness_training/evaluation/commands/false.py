@@ -17,7 +17,7 @@ from earwitness.audio.files import read_audio, stream_audio
 from earwitness.audio.folders import audio_files_in
 from earwitness.audio.samples import RATE
 from earwitness.service.listen.loop import Loop
-from earwitness_training.evaluation.statistics import Count, markdown_table
+from earwitness_training.evaluation.tables import Count, markdown_table
 
 _NEGATED = ("don't {}", "do not {}", "never {}", "please don't {}")
 # The decoder has none of these words among its decoys, and wasn't tuned on them.

@@ -16,7 +16,7 @@ from earwitness.bundle import SHIPPED, Bundle
 from earwitness.grammar import Grammar, load_grammar
 from earwitness.grammar.document import read_document, typed
 from earwitness.recognisers.deep_speech.transcriber import Transcriber, Transcription
-from earwitness_training.evaluation.statistics import markdown_table
+from earwitness_training.evaluation.tables import markdown_table
 
 _CLIPS = 60
 _BLOCK_STEPS = 16

@@ -11,7 +11,7 @@ from tqdm import tqdm
 from earwitness import Guard, ctc
 from earwitness.bundle import Bundle
 from earwitness_training.data.cases import Case, is_live
-from earwitness_training.evaluation.statistics import Count
+from earwitness_training.evaluation.tables import Count
 
 FORMAT_VERSION = 1
 DETECTORS = ("wer", "adr", "paper", "default")

@@ -10,7 +10,7 @@ from typing import Any
 from earwitness.saving import save
 from earwitness_training.evaluation.report.figures import FORMAT_VERSION
 from earwitness_training.evaluation.report.plots import Example, plots
-from earwitness_training.evaluation.statistics import Count
+from earwitness_training.evaluation.tables import Count
 
 FILES = ("report.html", "report.json")
 

@@ -3,12 +3,9 @@
 import math
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from statistics import NormalDist
+from html import escape
 
-import numpy as np
-from numpy.typing import ArrayLike
-
-_Z = NormalDist().inv_cdf(0.975)
+from tabulate import tabulate
 
 
 @dataclass(frozen=True)
@@ -36,13 +33,10 @@ class Count:
     @property
     def interval(self) -> tuple[float, float]:
         """Wilson's 95% interval of the share, which takes the trials to be independent."""
-        if not self.total:
-            return 0.0, 1.0
-        centre = self.hits + _Z**2 / 2
-        radius = _Z * math.sqrt(self.hits * (1 - self.share) + _Z**2 / 4)
-        scale = self.total + _Z**2
-        low, high = (centre - radius) / scale, (centre + radius) / scale
-        return low if self.hits else 0.0, high if self.hits < self.total else 1.0
+        from scipy.stats import binomtest
+
+        low, high = binomtest(self.hits, self.total).proportion_ci(method="wilson") if self.total else (0, 1)
+        return float(low), float(high)
 
     def __add__(self, other: "Count") -> "Count":
         return Count(self.hits + other.hits, self.total + other.total)
@@ -54,19 +48,25 @@ class Count:
         return f"{self.hits}/{self.total} = {self.share:.1%} ({100 * low:.1f} to {100 * high:.1f})"
 
 
-def threshold_at(genuine_scores: ArrayLike, false_rejections: float) -> float:
-    """The lowest threshold that at most that share of the scores lie above."""
-    scores = np.sort(np.asarray(genuine_scores, np.float64))
-    allowed = math.floor(round(false_rejections * len(scores), 9))
-    return float(scores[max(0, len(scores) - 1 - allowed)])
+@dataclass(frozen=True)
+class Table:
+    """What a study yields. It prints as Markdown, and a cell is anything that prints."""
+
+    title: str
+    header: Sequence[str]
+    rows: Sequence[Sequence[object]]
+    note: str = ""  # a paragraph under it
+
+    def __str__(self) -> str:
+        cells = [[" ".join(str(cell).split()).replace("|", "\\|") for cell in row] for row in self.rows]
+        table = tabulate(cells, self.header, "github", disable_numparse=True)
+        return f"## {self.title}\n\n{table}\n\n{self.note}".strip()
+
+    def html(self) -> str:
+        """The same, without the note."""
+        table = tabulate([map(str, row) for row in self.rows], self.header, "html", disable_numparse=True)
+        return f"<h2>{escape(self.title)}</h2>{table}"
 
 
-def markdown_table(header: Sequence[object], rows: Iterable[Sequence[object]]) -> str:
-    """A table of anything that prints, with no final newline."""
-    lines = []
-    for row in (header, *rows):
-        if len(row) != len(header):
-            raise ValueError(f"{len(row)} cells under {len(header)} headings: {row}")
-        cells = (" ".join(str(cell).split()).replace("|", "\\|") for cell in row)
-        lines.append(f"| {' | '.join(cells)} |")
-    return "\n".join([lines[0], "|---" * len(header) + "|", *lines[1:]])
+def markdown_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
+    return str(Table("", header, list(rows)))

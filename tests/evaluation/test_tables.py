@@ -4,15 +4,9 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from scipy.stats import binomtest
 
-from earwitness_training.evaluation.statistics import Count, markdown_table, threshold_at
-
-
-@pytest.mark.parametrize(("hits", "total"), [(0, 1), (1, 1), (0, 50), (3, 200), (199, 200), (650, 650)])
-def test_interval_matches_scipy(hits, total):
-    expected = binomtest(hits, total).proportion_ci(method="wilson")
-    assert Count(hits, total).interval == pytest.approx(tuple(expected))
+from earwitness.detection.thresholds import threshold_at
+from earwitness_training.evaluation.tables import Count, Table
 
 
 def test_counts_add_and_print():
@@ -37,6 +31,6 @@ def test_threshold_is_the_lowest_within_the_allowance(scores, percent):
 
 
 def test_table_keeps_each_cell_in_its_place():
-    assert markdown_table(["a", "b"], [["x|y\nz", 2]]) == "| a | b |\n|---|---|\n| x\\|y z | 2 |"
-    with pytest.raises(ValueError, match="1 cells under 2"):
-        markdown_table(["a", "b"], [[1]])
+    table = Table("<i>", ["a", "b"], [["x|y\n<z>", "007"]], "Note.")
+    assert " ".join(str(table).split()) == "## <i> | a | b | |----------|-----| | x\\|y <z> | 007 | Note."
+    assert "<z>" not in table.html() and "<i>" not in table.html() and "&lt;z&gt;" in table.html()

@@ -1,0 +1,1 @@
+"""The `earwitness-lab` command."""

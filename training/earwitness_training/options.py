@@ -1,0 +1,42 @@
+"""Readers for the values of `earwitness-lab`'s options, to name in a parameter's `Annotated`."""
+
+import os
+from argparse import ArgumentTypeError
+from collections.abc import Callable
+from pathlib import Path
+
+from earwitness_training.data.folders import Data
+
+_DATA_PARTS = ("benign", "attacks", "noise", "rooms", "coffee", "outside", "music", "text")
+
+
+def at_least(lowest: int) -> Callable[[str], int]:
+    """A reader of whole numbers."""
+
+    def read(text: str) -> int:
+        if not text.isdecimal() or int(text) < lowest:
+            raise ArgumentTypeError(f"must be a whole number from {lowest} up, not {text!r}")
+        return int(text)
+
+    return read
+
+
+def path(text: str) -> Path:
+    """With "~" expanded, which no shell does after "--option=" or in a make variable."""
+    return Path(text).expanduser()
+
+
+def existing(text: str) -> Path:
+    """A file or folder that is there."""
+    if not path(text).exists():
+        raise ArgumentTypeError(f"{text}: no such file or folder")
+    return path(text).absolute()
+
+
+def data(text: str) -> Data:
+    """Data folders, with colons between."""
+    folders = tuple(existing(part) for part in text.split(os.pathsep) if part)
+    for folder in folders:
+        if not any((folder / part).is_dir() for part in _DATA_PARTS):
+            raise ArgumentTypeError(f"{folder} holds none of {'/, '.join(_DATA_PARTS)}/")
+    return Data(folders)
