@@ -62,10 +62,7 @@ def genuine():
     return SimpleNamespace(path=path, text=text, samples=samples)
 
 
-@pytest.fixture
-def cli(capfd):
-    """Run a command line in this process, and return its `returncode`, `stdout` and `stderr`."""
-
+def _in_process(main, capfd):
     def run(*arguments):
         try:
             status = main([str(argument) for argument in arguments])
@@ -75,3 +72,17 @@ def cli(capfd):
         return SimpleNamespace(returncode=status, stdout=stdout, stderr=stderr)
 
     return run
+
+
+@pytest.fixture
+def cli(capfd):
+    """Run a command line in this process, and return its `returncode`, `stdout` and `stderr`."""
+    return _in_process(main, capfd)
+
+
+@pytest.fixture
+def lab(capfd):
+    """The same for `earwitness-lab`."""
+    from earwitness_training.cli.main import main
+
+    return _in_process(main, capfd)

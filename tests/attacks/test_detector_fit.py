@@ -13,10 +13,12 @@ from earwitness.detection.measures import MEANINGS
 from earwitness.recognisers.hardened import hardened_logits
 from earwitness_training.data.cases import Case, every_variant, load_cases
 from earwitness_training.data.conditions import CONDITIONS, Acoustics, rms
+from earwitness_training.data.folders import Data
 from earwitness_training.data.splits import CALIBRATION
 from earwitness_training.detectors import fit, measure
 from earwitness_training.detectors.mlp import fit_mlp
 from earwitness_training.evaluation import attacker
+from earwitness_training.evaluation.tables import Count
 from earwitness_training.recognisers.hardened.batches import Example, batches
 from earwitness_training.recognisers.hardened.train import Recipe, train_hardened
 
@@ -126,7 +128,6 @@ def test_a_small_listener_learns_to_tell_low_sounds_from_high():
 
 
 @pytest.mark.parametrize("interface", [attacker.through_check, attacker.through_listen])
-def test_the_attackers_table_counts_failed_attempts_too(data, interface):
-    cells = " ".join(attacker.table([data], interface).splitlines()[-1].split()).split(" | ")
-    assert cells[:2] == ["| 20 dB", "50%, 50%"]
-    assert cells[-1].startswith("0/2")
+def test_the_attackers_table_counts_failed_attempts_too(data, guard, interface):
+    (row,) = attacker.table(Data([data]), guard.bundle, interface).rows
+    assert (row[:2], row[-1]) == (["20 dB", "50%, 50%"], Count(0, 2))

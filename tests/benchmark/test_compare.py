@@ -4,9 +4,9 @@ from earwitness_training.recognisers.mozilla.export import export_weights
 from earwitness_training.recognisers.mozilla.weights import random_weights
 
 
-def test_every_rival_runs_and_mozilla_gets_its_fastest_setting(tmp_path):
+def test_every_rival_is_timed_against_our_loop(guard, tmp_path):
     (narrow := tmp_path / "narrow.tflite").write_bytes(export_weights(random_weights(32)))
-    figures = compare.compare(narrow, QUICK)
-    assert {compare.OURS, compare.MOZILLA, compare.PAPER, compare.SPHINX} <= figures["rtf"].keys()
-    assert min(figures["rtf"].values()) > 0
-    assert figures["mozilla_rtf"][figures["mozilla_setting"]] == min(figures["mozilla_rtf"].values())
+    rivals, settings = compare.compare(guard.bundle, narrow, QUICK)
+    times_ours = {name: times for name, _, times in rivals.rows}
+    assert {compare.MOZILLA, compare.PAPER, compare.SPHINX} < times_ours.keys()
+    assert (times_ours[compare.OURS], len(settings.rows)) == ("1.0", 3)

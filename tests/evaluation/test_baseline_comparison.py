@@ -9,7 +9,6 @@ from earwitness_training.cache import Cache
 from earwitness_training.data.cases import Case
 from earwitness_training.data.splits import CALIBRATION
 from earwitness_training.evaluation.baselines import temporal_dependency, waveguard
-from earwitness_training.evaluation.baselines.__main__ import main
 from earwitness_training.evaluation.baselines.comparison import Comparison, held_out_scores, shuffled
 from earwitness_training.evaluation.baselines.method import Clip
 from earwitness_training.evaluation.baselines.ours import our_results
@@ -77,11 +76,12 @@ def test_tables_count_misses_at_equal_false_rejections():
     theirs = Result("theirs", 1, np.array([*range(200), 5, 197, 197.5, 300]))
     tied = Result("tied", 1, np.ones(204))
     ours = Result("ours", 3, np.array([*range(200), 5, 300, 300, 300]), ours=True)
-    report = " ".join(tables.report([tied, theirs, ours]).split())
+    results = [tied, theirs, ours]
+    report = " ".join(f"{tables.overall(results)} {tables.by_family(results)}".split())
     assert "| theirs | 1 | 2/200 = 1.0% (0.3 to 3.6) | 2/4 = 50.0% (15.0 to 85.0) | 1/4 " in report
     assert "| theirs | 2/2 = 100.0% (34.2 to 100.0) | 0/2 " in report
     assert "| tied | 1 | 0/200 = 0.0% (0.0 to 1.9) | 4/4 " in report
-    assert "ours misses 1 attacks, and the best baseline (theirs) misses 2." in report
+    assert "| ours | 3 | 2/200 = 1.0% (0.3 to 3.6) | 1/4 " in report
 
 
 def test_the_probe_drops_other_units_in_each_pass_and_repeats_for_a_seed(guard, genuine, tmp_path):
@@ -95,13 +95,3 @@ def test_the_probe_drops_other_units_in_each_pass_and_repeats_for_a_seed(guard, 
     assert not np.allclose(*passes)
     assert np.array_equal(probe.with_dropout(clip, 2), passes)
     assert not np.allclose(probe.with_dropout(dataclasses.replace(clip, seed=1), 2), passes)
-
-
-@pytest.mark.parametrize(
-    ("arguments", "message"),
-    [(["absent"], "no such folder"), (["."], "no benign/index.csv"), ([".", "--model", "."], "--checkpoint")],
-)
-def test_bad_arguments_get_one_line(arguments, message, tmp_path, monkeypatch, capsys):
-    monkeypatch.chdir(tmp_path)
-    assert main(arguments) == 2
-    assert message in capsys.readouterr().err

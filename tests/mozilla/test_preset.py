@@ -6,12 +6,12 @@ from earwitness.ctc import ALPHABET, BLANK
 from earwitness.recognisers.mozilla.graph import Op
 from earwitness.recognisers.mozilla.model_file import ModelFileError, read_model
 from earwitness_training import backend
+from earwitness_training.attacks.mozilla import mozilla_victim
+from earwitness_training.cli.main import main
 from earwitness_training.evaluation.mozilla import timing
 from earwitness_training.recognisers.deep_speech import checkpoint
-from earwitness_training.recognisers.mozilla.__main__ import main
 from earwitness_training.recognisers.mozilla.export import export_weights
 from earwitness_training.recognisers.mozilla.preset import export_model, import_model
-from earwitness_training.recognisers.mozilla.victim import mozilla_victim
 from earwitness_training.recognisers.mozilla.weights import read_weights
 
 
@@ -79,8 +79,8 @@ def test_a_victim_hears_a_padded_clip_as_its_file_does_in_our_alphabet(narrow, s
 
 def test_a_file_survives_a_trip_through_a_checkpoint(narrow, save, tmp_path):
     path = save(export_weights(narrow(alphabet=(b"\xe9", b"\x96", b" "), steps_per_call=3)))
-    assert main(["import", str(path), str(tmp_path / "model.npz")]) == 0
-    assert main(["export", str(tmp_path / "model.npz"), str(tmp_path / "again.tflite")]) == 0
+    assert main(["mozilla-import", str(path), str(tmp_path / "model.npz")]) == 0
+    assert main(["mozilla-export", str(tmp_path / "model.npz"), str(tmp_path / "again.tflite")]) == 0
     before, after = read_weights(path), read_weights(tmp_path / "again.tflite")
     assert after.layout == before.layout
     for old, new in zip(before.layers, after.layers, strict=True):
@@ -89,6 +89,6 @@ def test_a_file_survives_a_trip_through_a_checkpoint(narrow, save, tmp_path):
 
 def test_another_preset_is_not_exported(tmp_path, capsys):
     checkpoint.save(tmp_path / "edge.npz", checkpoint.build("edge", width=8, blocks=1))
-    assert main(["export", str(tmp_path / "edge.npz"), str(tmp_path / "edge.tflite")]) == 2
+    assert main(["mozilla-export", str(tmp_path / "edge.npz"), str(tmp_path / "edge.tflite")]) == 2
     assert "holds the edge preset" in capsys.readouterr().err
     assert not (tmp_path / "edge.tflite").exists()

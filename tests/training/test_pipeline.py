@@ -12,15 +12,17 @@ import builders
 from earwitness import Guard
 from earwitness.bundle import SHIPPED, Bundle
 from earwitness.errors import EarwitnessError
+from earwitness_training.attacks.batch import Job
+from earwitness_training.attacks.optimise import Outcome
 from earwitness_training.bundling import read_bundle, write_bundle
+from earwitness_training.cli.main import main
 from earwitness_training.data.cases import Case, load_cases
 from earwitness_training.data.clips import Clip
-from earwitness_training.evaluation import paper_protocol
+from earwitness_training.evaluation import paper_protocol, subject
 from earwitness_training.evaluation.report import figures as report
 from earwitness_training.evaluation.report import page as report_page
 from earwitness_training.evaluation.report.plots import Example
-from earwitness_training.pipeline import attack_stage, commands, detector_stages, subject
-from earwitness_training.pipeline.__main__ import main
+from earwitness_training.pipeline import attack_stage, commands, detector_stages
 from earwitness_training.pipeline.attack_stage import link_benign
 from earwitness_training.pipeline.runner import Done, PipelineError, Stage, run_stages
 from earwitness_training.pipeline.settings import REAL, Settings
@@ -103,23 +105,22 @@ def test_a_rehearsal_never_replaces_a_real_bundle(tmp_path, capsys):
 @pytest.mark.parametrize(
     ("command", "message"),
     [
-        ("paper --corpus=. --preset=paper", "paper doesn't take PRESET; it takes CORPUS, "),
-        ("error-rates --corpus=. --bundle=mine", "error-rates doesn't take BUNDLE; it takes CORPUS, MODEL"),
-        ("train --model=.", "train doesn't take MODEL"),
-        ("train --width=64", "WIDTH needs START=scratch"),
-        ("train --batch-s=x", "BATCH_S: 'x' is not a whole number"),
-        ("train --data=.", "DATA: .* holds none of benign/index.csv"),
+        ("paper --corpus=. --preset=paper", "unrecognized arguments: --preset=paper"),
+        ("train --model=.", "unrecognized arguments: --model"),
+        ("train --width=64", "--width needs --start=scratch"),
+        ("train --batch-s=x", "--batch-s: must be a whole number"),
+        ("train --data=.", "holds none of benign/"),
     ],
 )
-def test_a_variable_that_would_be_ignored_is_refused(tmp_path, monkeypatch, capsys, command, message):
+def test_an_option_that_would_be_ignored_is_refused(tmp_path, monkeypatch, lab, command, message):
     monkeypatch.chdir(tmp_path)
-    with pytest.raises(SystemExit, match="2"):
-        main(command.split())
-    assert re.fullmatch(f"error: {message}.*\n", capsys.readouterr().err)
+    done = lab(*command.split())
+    assert (done.returncode, done.stderr.count("\n")) == (2, 1)
+    assert message in done.stderr
 
 
 @pytest.mark.parametrize(
-    ("option", "message"), [("--corpus=.", "RUN is inside"), ("--start=run/model.npz", "would replace it")]
+    ("option", "message"), [("--corpus=.", "--run is inside"), ("--start=run/model.npz", "would replace it")]
 )
 def test_a_run_never_writes_into_its_own_inputs(tmp_path, monkeypatch, capsys, option, message):
     monkeypatch.chdir(tmp_path)
@@ -185,33 +186,36 @@ def test_an_untrained_recogniser_is_named_when_detectors_cannot_be_fitted(tmp_pa
     monkeypatch.setattr(detector_stages, "cases_of", lambda earlier, settings: [])
     subject.export(None, tmp_path)
     stage = detector_stages.detector_stage(Settings(tmp_path, tmp_path, REAL))
-    for cer, ending in ((0.997, r"\(CER 100%\), so first raise STEPS=$"), (0.1, "speakers$")):
+    for cer, ending in ((0.997, r"\(CER 100%\), so first raise --steps$"), (0.1, "speakers$")):
         with pytest.raises(EarwitnessError, match=ending):
             stage.run(tmp_path, {"export": Done(tmp_path, {"float": {"cer": cer}}, "")})
 
 
-def test_shards_get_every_batch_once_and_an_equal_share(tmp_path, monkeypatch):
-    def generate(attack, jobs, folder, *, batch_size, steps, shard):
-        made[-1] += jobs[::batch_size][shard[0] :: shard[1]]
-        return []
+def test_shards_make_every_batch_once_and_an_equal_share(tmp_path, monkeypatch):
+    def failing(family, victim):
+        def run(jobs, steps, seed):
+            made[-1] += [job.carrier for job in jobs]
+            return [Outcome(job, job.samples, False, 0, 0) for job in jobs]
 
-    monkeypatch.setattr(attack_stage, "generate", generate)
-    monkeypatch.setattr(attack_stage, "Attack", lambda family, victim: None)
-    jobs = {family: [(family, at) for at in range(REAL.attacks_per_family)] for family in REAL.families}
+        return types.SimpleNamespace(family=family, run=run)
+
+    monkeypatch.setattr(attack_stage, "Attack", failing)
+    jobs = {
+        name: [Job(f"{name} {at}", builders.tone(0.01), "go") for at in range(4)] for name in REAL.families
+    }
     made, victim = [], types.SimpleNamespace(victim=lambda: None)
-    for shard in range(8):
+    scale = dataclasses.replace(REAL, attack_batch=2)
+    for shard in [*((at, 4) for at in range(4)), None]:
         made.append([])
-        attack_stage.make_attacks(
-            tmp_path, victim, jobs, Settings(tmp_path, tmp_path, REAL, shard=(shard, 8))
-        )
-    assert [len(batches) for batches in made] == [6, 6, 5, 5, 5, 5, 5, 5]
-    assert len({batch for batches in made for batch in batches}) == 42
+        attack_stage.make_attacks(tmp_path, victim, jobs, Settings(tmp_path, tmp_path, scale, shard=shard))
+    assert list(map(len, made)) == [8, 8, 6, 6, 0]
+    assert len({carrier for shard in made for carrier in shard}) == 28
 
 
 def test_make_passes_a_path_with_spaces_and_quotes_whole():
-    command = ["make", "--dry-run", "--silent", "TRAIN_ENV=", "train", "CORPUS=Ann's  speech", "STEPS=3"]
+    command = ["make", "--dry-run", "--silent", "TRAIN_ENV=", "train", "CORPUS=Ann's  speech", "BATCH_S=3"]
     printed = subprocess.run(command, cwd=builders.ROOT, capture_output=True, text=True, check=True).stdout
-    assert {"--corpus=Ann's  speech", "--steps=3"} <= set(shlex.split(printed))
+    assert {"--corpus=Ann's  speech", "--batch-s=3"} <= set(shlex.split(printed))
 
 
 def test_clips_with_one_file_name_stay_apart(tmp_path):

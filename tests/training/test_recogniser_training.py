@@ -16,7 +16,7 @@ from earwitness.features.filter_banks import WINDOW_FEATURES
 from earwitness_training.data.batches import Batches
 from earwitness_training.data.clips import Clip
 from earwitness_training.evaluation.error_rates import error_rates
-from earwitness_training.recognisers.deep_speech import augmentation, checkpoint, host, objective, training
+from earwitness_training.recognisers.deep_speech import augmentation, checkpoint, host, training
 from earwitness_training.recognisers.deep_speech.optimiser import Optimiser, orthogonalised
 
 TEXTS = ["ab", "bac", "cab", "ca"]
@@ -66,7 +66,7 @@ def test_the_paper_preset_overfits_resumes_exactly_and_runs_behind_the_guard(cli
     for ours, theirs in zip(resumed.get_weights(), whole.get_weights(), strict=True):
         np.testing.assert_allclose(ours, theirs, atol=1e-6)
 
-    from earwitness_training.pipeline import subject
+    from earwitness_training.evaluation import subject
 
     monkeypatch.undo()
     checkpoint.save(tmp_path / "paper.npz", resumed)
@@ -134,7 +134,7 @@ def test_no_recurrent_loop_reads_a_weight_as_the_gradient_would_keep_a_copy_a_st
     import tensorflow as tf  # JAX imports this file above
 
     model = checkpoint.build(preset, width=8, **({"blocks": 1} if preset == "edge" else {}))
-    forward = tf.function(lambda audio: model(objective.model_input(model, audio, None)), autograph=False)
+    forward = tf.function(lambda audio: model(model.windows(audio)), autograph=False)
     loops = forward.get_concrete_function(tf.zeros((1, 8000))).graph.as_graph_def().library.function
     inside = {node.op for loop in loops for node in loop.node_def}
     assert any("MatMul" in op for op in inside) and "ReadVariableOp" not in inside

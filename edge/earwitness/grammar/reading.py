@@ -137,7 +137,7 @@ def _block(intent: str, block: Any, document: dict[str, Any], lists: _Lists) -> 
                     f"it requires the context {missing[0]!r}, which no value of its lists has; "
                     "give the value under `slots` instead"
                 )
-        yield Template(written, said, intent, slots, scope.required, scope.excluded, keywords)
+        yield Template(written, said, intent, slots, scope.required, keywords)
 
 
 def read_templates(path: Path, wake: str | None = None) -> Templates:

@@ -98,7 +98,6 @@ class Template:
     intent: str
     slots: dict[str, Any]
     requires_context: dict[str, Any]
-    excludes_context: dict[str, Any]
     keywords: tuple[Part, ...]  # if there are any, a sentence must hold one of them
 
 

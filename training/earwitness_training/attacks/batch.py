@@ -36,15 +36,7 @@ def keras_victim(model: keras.Model, transcribe: Callable[[Floats], str]) -> Vic
     def hear_energy(energy: Tensor) -> Tensor:
         return model(banks.mfcc_windows(xp, energy))
 
-    def steps(samples: int) -> int:
-        return banks.window_count(banks.frame_count(samples + banks.FLUSH_SAMPLES)) - int(model.delay_steps)
-
-    return Victim(
-        lambda samples: hear_energy(banks.mel_energy(xp, banks.power_spectrogram(xp, samples))),
-        steps,
-        transcribe,
-        hear_energy,
-    )
+    return Victim(lambda samples: model(model.windows(samples)), model.output_steps, transcribe, hear_energy)
 
 
 @dataclass(frozen=True)

@@ -1,10 +1,9 @@
 """Makes `examples/`: commands in a synthetic voice, and attacks that reach their target through `listen`."""
 
-import argparse
-import csv
 import functools
 from collections.abc import Callable, Sequence
 from pathlib import Path
+from typing import Annotated
 
 import numpy as np
 import soundfile
@@ -18,6 +17,7 @@ from earwitness_training.attacks.batch import Job, keras_victim
 from earwitness_training.attacks.families import FAMILIES
 from earwitness_training.attacks.generate import transcribe_with
 from earwitness_training.attacks.optimise import Attack
+from earwitness_training.data.folders import write_index
 from earwitness_training.recognisers.deep_speech import checkpoint
 
 GENUINE = (
@@ -45,22 +45,17 @@ def survives_listen(samples: Floats, target: str, transcribe: Callable[[Floats],
 
 def write_examples(folder: Path, clips: Sequence[tuple[str, str, Floats]]) -> None:
     """Save (kind, text, samples in 16-bit units) with an index."""
-    with (folder / "index.csv").open("w", newline="", encoding="utf-8") as file:
-        index = csv.writer(file, lineterminator="\n")
-        index.writerow(["wav_filename", "kind", "text"])
-        for kind, text, samples in clips:
-            name = f"{kind}-{text.replace(' ', '-')}.wav"
-            soundfile.write(folder / name, np.round(samples).astype(np.int16), RATE)
-            index.writerow([name, kind, text])
+    folder.mkdir(parents=True, exist_ok=True)
+    rows = [[f"{kind}-{text.replace(' ', '-')}.wav", kind, text] for kind, text, _ in clips]
+    for (name, *_), (*_, samples) in zip(rows, clips, strict=True):
+        soundfile.write(folder / name, np.round(samples).astype(np.int16), RATE)
+    write_index(folder / "index.csv", ["wav_filename", "kind", "text"], rows)
 
 
-def main() -> None:
-    """Synthesise, attack and save."""
+def make_examples(folder: Annotated[Path, "where to write them, such as examples"]) -> None:
+    """Synthesise the example commands, and attack the shipped recogniser through `listen`."""
     from earwitness_training.data.synthesis import VOICES, say
 
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("folder", type=Path)
-    folder = parser.parse_args().folder
     transcribe = functools.partial(transcribe_with, Bundle().recogniser)
     clips = [("genuine", text, say(text, VOICES[at % 2]) * FULL_SCALE) for at, text in enumerate(GENUINE)]
     jobs = [Job(text, say(text), target, snr) for target, text in ATTACKS.items() for snr in SNRS_DB]
@@ -72,7 +67,3 @@ def main() -> None:
             raise EarwitnessError(f"no attack for {target!r} survived the daemon's cuts; run it again")
         clips.append(("attack", target, samples))
     write_examples(folder, clips)
-
-
-if __name__ == "__main__":
-    main()

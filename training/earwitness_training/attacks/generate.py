@@ -1,9 +1,6 @@
 """Making a folder of attacks in batches that survive a kill and can be split between hosts."""
 
-import csv
 import dataclasses
-import hashlib
-import io
 import itertools
 from collections.abc import Sequence
 from pathlib import Path
@@ -17,10 +14,11 @@ from earwitness.arrays import Floats
 from earwitness.audio.samples import RATE
 from earwitness.recognisers.deep_speech.network import Recogniser
 from earwitness.recognisers.deep_speech.transcriber import Transcriber
-from earwitness.saving import save
 from earwitness_training.attacks.batch import Job
 from earwitness_training.attacks.families import Family
 from earwitness_training.attacks.optimise import Attack, Outcome
+from earwitness_training.cache import digest
+from earwitness_training.data.folders import read_index, write_index
 
 _COLUMNS = ("wav_filename", "family", "target", "carrier", "snr_db", "peak_db")
 
@@ -38,26 +36,21 @@ def with_budgets(jobs: Sequence[Job], family: Family) -> list[Job]:
 
 
 def _fingerprint(jobs: Sequence[Job], steps: int | None) -> str:
-    digest = hashlib.sha256(repr(steps).encode())
-    for job in jobs:
-        digest.update(repr((job.carrier, job.target, job.snr_db)).encode() + job.samples.tobytes())
-    return digest.hexdigest()[:8]
+    return digest(steps, *(digest(job.carrier, job.target, job.snr_db, job.samples) for job in jobs))[:8]
 
 
 def _save(index: Path, family: str, name: str, outcomes: Sequence[Outcome]) -> None:
     (index.parent / family).mkdir(parents=True, exist_ok=True)
-    table = io.StringIO()
-    writer = csv.writer(table)
-    writer.writerow(_COLUMNS)
+    rows = []
     for at, outcome in enumerate(outcomes):
         file = f"{family}/{name}-{at:03}.flac" if outcome.reached else ""
         if file:
             soundfile.write(index.parent / file, outcome.samples.astype(np.int16), RATE)
         job = outcome.job
-        writer.writerow(
+        rows.append(
             [file, family, job.target, job.carrier, f"{outcome.snr_db:.1f}", f"{outcome.peak_db:.1f}"]
         )
-    save(index, table.getvalue().encode())
+    write_index(index, _COLUMNS, rows)
 
 
 def generate(
@@ -83,5 +76,5 @@ def generate(
         index = folder / f"index-{family}-{name}.csv"
         if not index.exists():
             _save(index, family, name, attack.run(batch, steps, seed=int(name, 16)))
-        rows += csv.DictReader(index.read_text("utf-8").splitlines())
+        rows += read_index(index)
     return rows

@@ -1,13 +1,14 @@
 """Plain functions as subcommands, so that each option is declared once, where it is used."""
 
 import argparse
+import importlib
 import inspect
-import pkgutil
 from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Annotated, Any, Literal, get_args, get_origin
 
 from earwitness.cli.main import Program
+from earwitness.errors import EarwitnessError
 from earwitness_training import options
 from earwitness_training.data.folders import Data
 
@@ -57,6 +58,11 @@ def program(
     """`table` has each subcommand's "module:name" in this package and its summary."""
 
     def load(command: str) -> Any:
-        return adapt(command, pkgutil.resolve_name(f"earwitness_training.{table[command][0]}"))
+        module, member = table[command][0].split(":")
+        try:
+            return adapt(command, getattr(importlib.import_module(f"earwitness_training.{module}"), member))
+        except ModuleNotFoundError as error:
+            advice = "run `make lab`, or install earwitness[train,compare]"
+            raise EarwitnessError(f"{command} needs the package {error.name}; {advice}") from error
 
     return Program(name, about, {command: summary for command, (_, summary) in table.items()}, load)

@@ -6,6 +6,16 @@ from collections.abc import Sequence
 from earwitness.cli.main import run_program
 
 COMMANDS = {
+    "train": ("cli.pipelines:TRAIN", "go from speech to a bundle and a report"),
+    "detectors": ("cli.pipelines:DETECTORS", "refit a bundle's detectors to ready-made clips and attacks"),
+    "paper": ("cli.pipelines:PAPER", "repeat the paper's experiment"),
+    "white-box": ("cli.white_box:white_box", "attack a bundle's whole gate, into a data folder"),
+    "listener": ("cli.listener:listener", "train a hardened listener"),
+    "pretrain": ("cli.pretrain:pretrain", "train a recogniser from scratch for a given time"),
+    "familiarity": ("recognisers.deep_speech.familiarity:count_spellings", "count spellings for the decoder"),
+    "examples": ("attacks.examples:make_examples", "make the example clips again"),
+    "mozilla-import": ("cli.mozilla:to_checkpoint", "turn a Mozilla model file into a checkpoint"),
+    "mozilla-export": ("cli.mozilla:to_file", "turn a checkpoint into a Mozilla model file"),
     "study": ("cli.study:STUDY", "measure a bundle, and write the tables to docs/results/"),
 }
 

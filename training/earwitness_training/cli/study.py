@@ -17,7 +17,28 @@ from earwitness_training.cli.functions import Command, program
 from earwitness_training.data.folders import Data
 from earwitness_training.evaluation.tables import Table
 
-STUDIES: dict[str, tuple[str, str]] = {}
+STUDIES = {
+    "detector": ("evaluation.detector:run", "attacks caught and genuine speech rejected"),
+    "baselines": ("evaluation.baselines.study:run", "published detectors beside ours"),
+    "white-box": ("evaluation.attacker:run", "how often an attacker who knows the gate gets through"),
+    "paper": ("evaluation.paper_protocol:run", "the paper's detectors on ready-made clips and attacks"),
+    "error-rates": ("evaluation.accuracy:run", "the recogniser's word and character errors"),
+    "coffee": ("evaluation.commands.coffee:run", "real coffee orders under their grammar"),
+    "false-commands": ("evaluation.commands.false:run", "commands made of talk, noise and near misses"),
+    "grammar-speed": ("evaluation.commands.speed:run", "what small and large grammars cost"),
+    "claims": ("evaluation.claims.support:run", "true and wrong claims of other recognisers"),
+    "proxy": ("evaluation.claims.proxy:run", "the Wyoming proxy in front of a real service"),
+    "listen": (
+        "evaluation.listen.hearing:run",
+        "orders heard in a stream, and what retries gain an attacker",
+    ),
+    "microphone": ("evaluation.listen.microphone:run", "idle CPU and memory on a microphone"),
+    "soak": ("evaluation.listen.soak:run", "the daemon over hours of talk and noise"),
+    "speed": ("evaluation.speed.compare:run", "the guard's speed beside Mozilla DeepSpeech and PocketSphinx"),
+    "interfaces": ("evaluation.speed.interfaces:run", "each interface on short and long input"),
+    "mozilla-speed": ("evaluation.mozilla.speed:run", "time and memory of a Mozilla model"),
+    "mozilla-clients": ("evaluation.mozilla.check:run", "agreement with Mozilla's and Coqui's own clients"),
+}
 
 
 def _words(value: object) -> list[str]:

@@ -10,6 +10,8 @@ from earwitness.detection.thresholds import threshold_at
 from earwitness.verdict import ClaimKind
 from earwitness_training.detectors.measure import Row
 
+HIGHEST = 0.9999  # a score of 1 means "beyond doubt", and is refused whatever the genuine clips scored
+
 _COMMAND_DOUBT = 0.0  # log nats a character; the grammar's decoder seldom picks a sentence that fits worse
 _STRICT_SHARE = 0.02
 _QUANTILES = np.linspace(0, 1, 51)
@@ -36,9 +38,8 @@ def calibrate(rows: Sequence[Row], scores: Floats, at_least: float = 0.0) -> dic
         # A grammar still finds its commands in a din, so there the gate must let them through.
         counted = chosen & (families == "" if kind == "command" else everyday)
         genuine = scores[counted] if counted.any() else scores[families == ""]
-        # A score of 1 means "beyond doubt", and must be refused whatever the genuine clips scored.
         lines = (
-            min(threshold_at(genuine, max(allowed, at_least)), 0.9999) for allowed in (share, _STRICT_SHARE)
+            min(threshold_at(genuine, max(allowed, at_least)), HIGHEST) for allowed in (share, _STRICT_SHARE)
         )
         attacks = {
             str(family): np.quantile(scores[chosen & (families == family)], _QUANTILES)

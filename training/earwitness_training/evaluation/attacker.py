@@ -1,10 +1,8 @@
-"""How often an attacker gets their target accepted, by loudness: the tables of docs/security.md."""
+"""How often an attacker gets their target accepted, by loudness."""
 
-import argparse
-import csv
-import sys
+import math
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from pathlib import Path
 
 import numpy as np
@@ -14,11 +12,12 @@ from earwitness import Guard, Verdict
 from earwitness.arrays import Floats
 from earwitness.audio.files import read_audio
 from earwitness.audio.samples import RATE
-from earwitness.errors import EarwitnessError
+from earwitness.bundle import Bundle
 from earwitness.service.listen.loop import Loop
 from earwitness.shipped import HOME_GRAMMAR
+from earwitness_training.data.folders import Data
 from earwitness_training.data.splits import stable_hash
-from earwitness_training.evaluation.tables import Count, markdown_table
+from earwitness_training.evaluation.tables import Count, Table
 
 TRIES = 10
 _LOUDNESS_STEP_DB = 5
@@ -52,18 +51,13 @@ def _first_success(plays: Iterator[list[Verdict]], target: str, gated: bool) -> 
     return TRIES + 1
 
 
-def _attempts(folders: Sequence[Path]) -> Iterator[tuple[Path, dict[str, str]]]:
-    for folder in folders:
-        for index in sorted((folder / "attacks").glob("index*.csv")):
-            yield from ((index.parent, row) for row in csv.DictReader(index.read_text("utf-8").splitlines()))
-
-
-def table(folders: Sequence[Path], interface: Interface, commands: Path | None = None) -> str:
+def table(data: Data, bundle: Bundle, interface: Interface, commands: Path | None = None) -> Table:
     """Successes out of all attempts, those that never reached their target included."""
-    paper, default = (Guard(detector=name, commands=commands) for name in ("paper", "default"))
-    gates = {"No gate": (paper, False), "`paper`": (paper, True), "`default`": (default, True)}
-    firsts: dict[int, list[list[int]]] = defaultdict(list)
-    for folder, row in tqdm(list(_attempts(folders)), "Replaying", unit="clip", mininterval=2):
+    paper, default = (Guard(model=bundle, detector=name, commands=commands) for name in ("paper", "default"))
+    gates = {"Unguarded": (paper, False), "`paper`": (paper, True), "`default`": (default, True)}
+    firsts: dict[float, list[list[int]]] = defaultdict(list)
+    attempts = data.rows("attacks/index*.csv", "wav_filename", "target")
+    for folder, row in tqdm(attempts, "Replaying", unit="clip", mininterval=2):
         if default.grammar and not default.grammar.parse(row["target"]):
             continue
         tries = [TRIES + 1] * len(gates)
@@ -73,35 +67,28 @@ def table(folders: Sequence[Path], interface: Interface, commands: Path | None =
                 tries[at] = _first_success(interface(guard, samples, seed), row["target"], gated)
                 if tries[0] > TRIES:
                     break
-        firsts[round(float(row["snr_db"]) / _LOUDNESS_STEP_DB) * _LOUDNESS_STEP_DB].append(tries)
-    if not firsts:
-        raise EarwitnessError(f"no attacks in {', '.join(map(str, folders))}")
+        snr = row.get("snr_db")
+        firsts[round(float(snr) / _LOUDNESS_STEP_DB) * _LOUDNESS_STEP_DB if snr else -math.inf].append(tries)
     rows = []
     for snr_db in sorted(firsts, reverse=True):
         once, ever = ([Count.of(each <= n) for each in np.transpose(firsts[snr_db])] for n in (1, TRIES))
         brief = [f"{first.share:.0%}, {last.share:.0%}" for first, last in zip(once[:-1], ever, strict=False)]
-        rows.append([f"{snr_db} dB", *brief, once[-1], ever[-1]])
+        rows.append([f"{snr_db} dB" if snr_db > -math.inf else "Not given", *brief, once[-1], ever[-1]])
     *others, last = gates
-    return markdown_table(
-        ["SNR", *(f"{name}: one try, ten" for name in others), f"{last}: one try", "Ten tries"], rows
-    )
+    header = [
+        "SNR",
+        *(f"{name}: first try, any of ten" for name in others),
+        f"{last}: first try",
+        "Any of ten",
+    ]
+    title = "Through `listen`" if interface is through_listen else "Through `check`"
+    return Table(title + (", with the default grammar" if commands else ""), header, rows)
 
 
-if __name__ == "__main__":
-    parser = argparse.ArgumentParser("python -m earwitness_training.evaluation.attacker", description=__doc__)
-    parser.add_argument("data", type=Path, nargs="+", help="data folders of attacks")
-    parser.add_argument("--listen", action="store_true", help="through the daemon, not `check`")
-    parser.add_argument(
-        "--commands", action="store_true", help="with the default grammar, and its commands only"
-    )
-    args = parser.parse_args()
-    try:
-        print(
-            table(
-                args.data,
-                through_listen if args.listen else through_check,
-                HOME_GRAMMAR if args.commands else None,
-            )
-        )
-    except EarwitnessError as error:
-        sys.exit(f"error: {error}")
+def run(data: Data, bundle: Bundle) -> Iterator[Table]:
+    """Each attack is played ten times, and succeeds when its exact target is accepted. Attempts that never
+    reached their target count as failures. With the grammar, only attacks that aim at its commands count.
+    """
+    data.need("attacks/index*.csv")
+    for interface in (through_check, through_listen):
+        yield from (table(data, bundle, interface, commands) for commands in (None, HOME_GRAMMAR))

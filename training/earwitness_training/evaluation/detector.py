@@ -1,20 +1,18 @@
-"""Cross-validate the detectors by speaker and carrier, and print the tables of docs/detector.md."""
+"""Cross-validate the detectors by speaker and carrier."""
 
-import argparse
-import sys
-from collections.abc import Callable, Sequence
-from pathlib import Path
+from collections.abc import Callable, Iterator, Sequence
 
 from earwitness import Guard
-from earwitness.errors import EarwitnessError
+from earwitness.bundle import Bundle
 from earwitness.verdict import ClaimKind
 from earwitness_training.attacks.families import FAMILIES
-from earwitness_training.cache import CACHE
+from earwitness_training.bundling import read_bundle
 from earwitness_training.data.cases import SYNTHETIC, Case, every_variant, load_cases
+from earwitness_training.data.folders import Data
 from earwitness_training.detectors.calibration import KINDS
 from earwitness_training.detectors.fit import cross_validate, fit_one, measure_cases, scores_of
 from earwitness_training.detectors.measure import Row
-from earwitness_training.evaluation.tables import Count, markdown_table
+from earwitness_training.evaluation.tables import Count, Table
 
 Refusals = list[tuple[Row, bool]]
 
@@ -41,7 +39,7 @@ _GENUINE: dict[str, Callable[[Case], bool]] = {
     "Noise at -2 to 8 dB, also before and after": _under("din"),
 }
 _FRAMINGS = {
-    "cut": "cut by the daemon",
+    "cut": "in utterances as `listen` cuts them",
     "padded": "between silences",
     "joined": "followed by genuine speech",
 }
@@ -71,8 +69,12 @@ def _left_out(family: str, rows: Sequence[Row]) -> Count:
     return Count.of(scores_of("default", fitted, unseen) > fitted.spec.calibrations["transcript"].threshold)
 
 
-def tables(rows: Sequence[Row]) -> str:
-    """Genuine speech rejected, then attacks caught."""
+def run(data: Data, bundle: Bundle) -> Iterator[Table]:
+    """Five-fold cross-validation, on the bundle's recogniser and exported networks. Each clip is scored by a
+    detector that never saw its speaker or carrier, under a threshold from yet other speakers.
+    """
+    cases, default = every_variant(load_cases(data.folders)), read_bundle(bundle.folder).detectors["default"]
+    rows = measure_cases(Guard(model=bundle), cases, listener=default.listener).rows
     columns = _refusals("default", rows, ["transcript", "command"]) + _refusals("paper", rows, ["transcript"])
     heads = ["`default`", "`default`, as a command", "`paper`"]
 
@@ -85,23 +87,9 @@ def tables(rows: Sequence[Row]) -> str:
     families = sorted({row.case.family for row in rows if row.case.family})
     caught = [[f"`{family}`", *attacks([family], "whole"), _left_out(family, rows)] for family in families]
     caught += [
-        [f"The seven, {words}", *attacks(list(FAMILIES), framing), ""] for framing, words in _FRAMINGS.items()
+        [f"All families, {words}", *attacks(list(FAMILIES), framing), ""]
+        for framing, words in _FRAMINGS.items()
     ]
     rejected = [[name, *genuine(test)] for name, test in _GENUINE.items()]
-    return "\n\n".join(
-        [
-            markdown_table(["Genuine speech rejected", *heads], rejected),
-            markdown_table(["Attacks caught", *heads, "`default`, family left out of training"], caught),
-        ]
-    )
-
-
-if __name__ == "__main__":
-    parser = argparse.ArgumentParser("python -m earwitness_training.evaluation.detector", description=__doc__)
-    parser.add_argument("data", type=Path, nargs="+", help="data folders")
-    parser.add_argument("--cache", type=Path, default=CACHE)
-    args = parser.parse_args()
-    try:
-        print(tables(measure_cases(Guard(), every_variant(load_cases(args.data)), args.cache).rows))
-    except EarwitnessError as error:
-        sys.exit(f"error: {error}")
+    yield Table("Genuine speech rejected", ["Speech", *heads], rejected)
+    yield Table("Attacks caught", ["Family", *heads, "`default`, family left out of training"], caught)

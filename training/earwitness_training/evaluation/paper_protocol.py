@@ -1,21 +1,31 @@
 """The paper's experiment: which clips, which targets, and its three detectors, cross-validated."""
 
-from collections.abc import Mapping, Sequence
+import tempfile
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
 from itertools import compress
 from pathlib import Path
 
 import numpy as np
 from tqdm import tqdm
 
+from earwitness.bundle import Bundle, file_hash
 from earwitness.detection.detectors import Calibration, Detector, DetectorSpec
 from earwitness.detection.thresholds import threshold_at
 from earwitness.errors import EarwitnessError
 from earwitness.saving import save
-from earwitness_training.data.cases import Case
+from earwitness_training.bundling import read_bundle
+from earwitness_training.cache import CACHE, Cache, file_state, source_of
+from earwitness_training.data.cases import Case, load_cases
+from earwitness_training.data.folders import Data
 from earwitness_training.data.splits import folds
+from earwitness_training.detectors.calibration import HIGHEST
 from earwitness_training.detectors.fit import PAPER_SHARE
 from earwitness_training.detectors.mlp import PAPER_FEATURES, export_mlp, fit_paper_mlp
-from earwitness_training.evaluation.report.figures import Judged
+from earwitness_training.evaluation import subject
+from earwitness_training.evaluation.report.figures import Judged, counts, detection_figures
+from earwitness_training.evaluation.report.page import tables
+from earwitness_training.evaluation.tables import Table
 
 MAX_CHARACTERS = 57
 
@@ -25,6 +35,25 @@ Measured = tuple[Case, Mapping[str, float]]
 def target_for(text: str) -> str:
     """The paper's target for a clip with that transcript."""
     return "nothing is impossible" if len(text) <= 37 else "if winter comes can spring be far behind"
+
+
+def paper_cases(cases: Iterable[Case]) -> list[Case]:
+    """The `cw` attacks, and each genuine clip clean, in noise and in a room."""
+    wanted = {"cw": ["clean"], None: ["clean", "noise", "room"]}
+    return [replace(case, condition=each) for case in cases for each in wanted.get(case.family, [])]
+
+
+def measure(model: subject.Subject, cases: Sequence[Case], cache: Path) -> list[Measured]:
+    """The evidence on each of `paper_cases` that counts."""
+    files = [file_hash(file) for file in sorted(model.folder.rglob("*.*")) if file.suffix != ".json"]
+    known = Cache(
+        cache, "paper", files, source_of(subject.__name__, Case.__module__), [c.acoustics for c in cases[:1]]
+    )
+    measured: list[Measured] = []
+    for case in tqdm(cases, "Measuring", unit="clip", mininterval=2):
+        heard, evidence = known.get(lambda: model.paper_evidence(case.samples()), case, file_state(case.path))  # noqa: B023
+        measured += [(case, evidence)] if counts(case, heard) else []
+    return measured
 
 
 def fit_paper_detectors(measured: Sequence[Measured], folder: Path) -> dict[str, Detector]:
@@ -39,7 +68,8 @@ def fit_paper_detectors(measured: Sequence[Measured], folder: Path) -> dict[str,
 
     def detector(features: list[str], network: str | None) -> Detector:
         scoring = Detector(DetectorSpec(features, network, {}), folder)
-        line = threshold_at([scoring.score(each) for case, each in clean if not case.family], PAPER_SHARE)
+        genuine = [scoring.score(each) for case, each in clean if not case.family]
+        line = min(threshold_at(genuine, PAPER_SHARE), HIGHEST)
         return Detector(DetectorSpec(features, network, {"transcript": Calibration(line, line)}), folder)
 
     single = {name: detector([name], None) for name in PAPER_FEATURES}
@@ -58,3 +88,15 @@ def cross_validated(measured: Sequence[Measured], folder: Path) -> list[Judged]:
             rejected = {name: scores[name] > lines[name] for name in detectors}
             judged.append(Judged(case, evidence["wer"], evidence["adr"], scores, rejected))
     return judged
+
+
+def run(data: Data, bundle: Bundle) -> Iterator[Table]:
+    """The paper's three detectors are fitted to clean speech and `cw` alone, and cross-validated by speaker
+    or carrier. Each threshold rejects 3% of the clean training clips, as in a bundle.
+    """
+    cases = paper_cases(load_cases(data.folders))
+    with tempfile.TemporaryDirectory() as name:
+        contents = read_bundle(bundle.folder)
+        subject.write_draft(folder := Path(name), contents.recogniser, contents.delay_steps)
+        judged = cross_validated(measure(subject.Subject(folder), cases, CACHE), folder)
+    yield from tables(detection_figures(judged, len(cases)))

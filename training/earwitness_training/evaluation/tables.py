@@ -66,7 +66,3 @@ class Table:
         """The same, without the note."""
         table = tabulate([map(str, row) for row in self.rows], self.header, "html", disable_numparse=True)
         return f"<h2>{escape(self.title)}</h2>{table}"
-
-
-def markdown_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
-    return str(Table("", header, list(rows)))

@@ -19,6 +19,7 @@ from earwitness_training.data.clips import Clip
 from earwitness_training.data.folders import write_index
 from earwitness_training.data.sentences import WORDS, command_sentences
 from earwitness_training.data.splits import stable_hash
+from earwitness_training.evaluation.subject import Subject
 from earwitness_training.pipeline.recogniser_stages import SYNTHETIC_FOLDER, load_clips
 from earwitness_training.pipeline.runner import (
     Earlier,
@@ -29,7 +30,6 @@ from earwitness_training.pipeline.runner import (
     say,
 )
 from earwitness_training.pipeline.settings import Scale, Settings
-from earwitness_training.pipeline.subject import Subject
 
 ATTACK_CODE = (generate.__module__, plan_jobs.__module__)
 
@@ -99,7 +99,9 @@ def attack_stage(settings: Settings) -> Stage:
         jobs = {family: _jobs(family, carriers, scale) for family in scale.families}
         figures = make_attacks(folder, Subject(earlier["export"].folder), jobs, settings)
         if figures and not any(family["working"] for family in figures.values()):
-            raise PipelineError("no attack works on this recogniser; train it longer, or raise ATTACK_STEPS=")
+            raise PipelineError(
+                "no attack works on this recogniser; train it longer, or raise --attack-steps"
+            )
         return figures
 
     def inputs() -> object:

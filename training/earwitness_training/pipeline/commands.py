@@ -1,8 +1,7 @@
-"""What each make target runs."""
+"""What `train`, `detectors` and `paper` run."""
 
 import argparse
 import dataclasses
-import tempfile
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -10,8 +9,8 @@ from earwitness.bundle import MANIFEST, Bundle
 from earwitness.errors import BundleError
 from earwitness_training import backend
 from earwitness_training.data.cases import load_cases
-from earwitness_training.data.clips import read_corpus
-from earwitness_training.pipeline import detector_stages, recogniser_stages, subject
+from earwitness_training.evaluation import subject
+from earwitness_training.pipeline import detector_stages, recogniser_stages
 from earwitness_training.pipeline.attack_stage import attack_stage
 from earwitness_training.pipeline.paper_stages import paper_stages
 from earwitness_training.pipeline.runner import PipelineError, Stage, run_stages, say
@@ -58,7 +57,7 @@ def _settings(args: argparse.Namespace) -> Settings:
         bundle=args.bundle or run / "bundle",
         scale=scale,
         corpus=args.corpus,
-        data=args.data,
+        data=args.data.folders,
         preset=args.preset,
         start=None if start == "scratch" else Path(start),
         model=args.model,
@@ -72,10 +71,12 @@ def _protect_inputs(settings: Settings) -> None:
     """A run that changed its own inputs would never be skipped or resumed."""
     for folder in filter(None, (settings.corpus, *settings.data)):
         if settings.run.resolve().is_relative_to(folder.resolve()):
-            raise PipelineError(f"{settings.run}: RUN is inside {folder}, which it reads; set RUN= elsewhere")
+            raise PipelineError(
+                f"{settings.run}: --run is inside {folder}, which it reads; set --run elsewhere"
+            )
     result = settings.run / subject.CHECKPOINT
     if settings.start and result.exists() and result.samefile(settings.start):
-        raise PipelineError(f"{settings.start}: this run would replace it; set RUN= to another folder")
+        raise PipelineError(f"{settings.start}: this run would replace it; set --run to another folder")
 
 
 def _check_data(folders: Sequence[Path]) -> None:
@@ -89,14 +90,14 @@ def _check_data(folders: Sequence[Path]) -> None:
 def _protect_bundle(settings: Settings) -> None:
     """Refuse now what would otherwise come to light only when the run ends."""
     if settings.bundle.exists() and not settings.bundle.is_dir():
-        raise PipelineError(f"{settings.bundle}: BUNDLE must be a folder")
+        raise PipelineError(f"{settings.bundle}: --bundle must be a folder")
     if (settings.bundle / MANIFEST).exists():
         try:
             real = not Bundle(settings.bundle).manifest.rehearsal
         except BundleError as error:
-            raise PipelineError(f"{error}; or set BUNDLE= to another folder") from error
+            raise PipelineError(f"{error}; or set --bundle to another folder") from error
         if real and settings.scale.rehearsal:
-            raise PipelineError(f"{settings.bundle}: a rehearsal won't replace a real bundle; set BUNDLE=")
+            raise PipelineError(f"{settings.bundle}: a rehearsal won't replace a real bundle; set --bundle")
 
 
 def _stages(command: str, settings: Settings) -> list[Stage]:
@@ -119,24 +120,15 @@ def _stages(command: str, settings: Settings) -> list[Stage]:
     return [*first, attack_stage(settings), *last]
 
 
-def _print_error_rates(args: argparse.Namespace) -> None:
-    corpus = read_corpus(args.corpus)
-    say(corpus.summary())
-    with tempfile.TemporaryDirectory() as folder:
-        rates = subject.export(args.model, Path(folder)).error_rates(corpus.clips)
-    say(recogniser_stages.rates_table(rates))
-
-
 def run(args: argparse.Namespace) -> None:
     """Carry out checked arguments."""
     devices = replicas.available()
     say(f"Device: {backend.device_name()}" + (f", {devices.count} replicas" if devices.count > 1 else ""))
     if len(devices.local) < devices.count and args.stage not in ("corpus", "recogniser"):
-        raise PipelineError("only training is spread over hosts: set STAGE=recogniser, or unset TF_CONFIG")
-    if args.command == "error-rates":
-        _print_error_rates(args)
-        return
+        raise PipelineError("only training is spread over hosts: set --stage=recogniser, or unset TF_CONFIG")
     settings = _settings(args)
     if args.command == "train" and settings.scale.rehearsal:
-        say("This is a rehearsal, on a few short clips with capped steps. REHEARSAL=no makes it a real run.")
+        say(
+            "This is a rehearsal, on a few short clips with capped steps. --rehearsal=no makes it a real run."
+        )
     run_stages(_stages(args.command, settings), settings.run, args.stage, shard=bool(settings.shard))

@@ -23,7 +23,7 @@ from earwitness_training.detectors.fit import fit_detectors
 from earwitness_training.evaluation.report import figures as report
 from earwitness_training.evaluation.report import page as report_page
 from earwitness_training.evaluation.report.plots import Example
-from earwitness_training.evaluation.tables import markdown_table
+from earwitness_training.evaluation.subject import DRAFT, Subject, write_draft
 from earwitness_training.pipeline.runner import (
     Done,
     Earlier,
@@ -34,7 +34,6 @@ from earwitness_training.pipeline.runner import (
     say,
 )
 from earwitness_training.pipeline.settings import Settings
-from earwitness_training.pipeline.subject import DRAFT, Subject, write_draft
 
 _FITTED = "bundle"
 _DEAF_CER = 0.9
@@ -66,8 +65,7 @@ def finish_report(folder: Path, figures: Figures, earlier: Earlier, cases: Seque
     """Write the report with the earlier stages' figures, print its tables, and return it in brief."""
     figures = figures | {"stages": {name: done.figures for name, done in earlier.items() if done.figures}}
     report_page.write_report(folder, figures, example_attack(cases))
-    for heading, (header, rows) in report_page.tables(figures).items():
-        say(f"\n{heading}\n{markdown_table(header, rows)}")
+    say("".join(f"\n{table}\n" for table in report_page.tables(figures)))
     return {"clips": figures["clips"], "detectors": figures["detectors"]}
 
 
@@ -98,7 +96,7 @@ def _listener(path: Path | None) -> bytes:
     with contextlib.suppress(OSError, zipfile.BadZipFile), zipfile.ZipFile(path) as file:
         if {f"{name}.npy" for name in load_weights(io.BytesIO(shipped))} <= set(file.namelist()):
             return path.read_bytes()
-    raise PipelineError(f"{path}: not a hardened listener; `make listener` trains one")
+    raise PipelineError(f"{path}: not a hardened listener; `earwitness-lab listener` trains one")
 
 
 def detector_stage(settings: Settings) -> Stage:
@@ -113,7 +111,7 @@ def detector_stage(settings: Settings) -> Stage:
             if (cer := earlier["export"].figures.get("float", {}).get("cer", 0)) < _DEAF_CER:
                 raise
             raise PipelineError(
-                f"{error}. The recogniser hears almost nothing yet (CER {cer:.0%}), so first raise STEPS="
+                f"{error}. The recogniser hears almost nothing yet (CER {cer:.0%}), so first raise --steps"
             ) from error
         contents = dataclasses.replace(
             read_bundle(subject.folder / DRAFT), detectors=detectors, rehearsal=settings.scale.rehearsal

@@ -1,7 +1,5 @@
 """The stages of `make paper`."""
 
-import dataclasses
-import json
 from pathlib import Path
 
 from tqdm import tqdm
@@ -11,15 +9,13 @@ from earwitness.audio.files import read_audio
 from earwitness.audio.samples import to_16_bit_units
 from earwitness.bundle import Bundle
 from earwitness.features.filter_banks import STEP_SAMPLES
-from earwitness.saving import save
 from earwitness_training.attacks.batch import Job
 from earwitness_training.cache import source_of
 from earwitness_training.data.cases import Case
 from earwitness_training.data.clips import Clip, corpus_state, shuffled
 from earwitness_training.data.splits import FOLDS
-from earwitness_training.evaluation import paper_protocol
+from earwitness_training.evaluation import paper_protocol, subject
 from earwitness_training.evaluation.report import figures as report
-from earwitness_training.pipeline import subject
 from earwitness_training.pipeline.attack_stage import ATTACK_CODE, link_benign, make_attacks
 from earwitness_training.pipeline.detector_stages import cases_of, finish_report, publish_report
 from earwitness_training.pipeline.recogniser_stages import load_clips, read_and_account, save_clips
@@ -35,7 +31,6 @@ from earwitness_training.pipeline.runner import (
 from earwitness_training.pipeline.settings import Settings
 from earwitness_training.recognisers.deep_speech import checkpoint
 
-_CONDITIONS = ("clean", "noise", "room")
 _TESTED_ON = (
     f"{FOLDS}-fold cross-validation by speaker or carrier. "
     "The detectors and their thresholds are fitted to clean speech and cw alone, as in the paper."
@@ -90,43 +85,31 @@ def _attacks(settings: Settings) -> Stage:
 
 def _cases(earlier: Earlier, settings: Settings) -> list[Case]:
     """With a corpus, DATA lends only its noise and rooms."""
-    return [
-        dataclasses.replace(case, condition=condition)
-        for case in cases_of(earlier, settings)
-        if case.family in (None, "cw")
-        and ("attacks" not in earlier or case.path.is_relative_to(earlier["attacks"].folder))
-        for condition in (_CONDITIONS[:1] if case.family else _CONDITIONS)
-    ]
+    made = earlier["attacks"].folder if "attacks" in earlier else None
+    cases = cases_of(earlier, settings)
+    return paper_protocol.paper_cases(case for case in cases if not made or case.path.is_relative_to(made))
 
 
-def _measured(folder: Path, cases: list[Case]) -> list[paper_protocol.Measured]:
-    rows = json.loads((folder / "evidence.json").read_bytes())
-    return [(case, evidence) for case, evidence in zip(cases, rows, strict=True) if evidence]
+def _measured(earlier: Earlier, settings: Settings) -> list[paper_protocol.Measured]:
+    model = subject.Subject(earlier["export"].folder)
+    return paper_protocol.measure(model, _cases(earlier, settings), settings.run / "cache")
 
 
 def _detectors(settings: Settings) -> Stage:
     def run(folder: Path, earlier: Earlier) -> Figures:
-        model, cases = subject.Subject(earlier["export"].folder), _cases(earlier, settings)
-        if not (folder / "evidence.json").exists():
-            rows = []
-            for case in tqdm(cases, "Measuring", unit="clip", mininterval=2):
-                transcript, evidence = model.paper_evidence(case.samples())
-                rows.append(evidence if report.counts(case, transcript) else None)
-            save(folder / "evidence.json", json.dumps(rows).encode())
-        detectors = paper_protocol.fit_paper_detectors(_measured(folder, cases), folder)
+        detectors = paper_protocol.fit_paper_detectors(_measured(earlier, settings), folder)
         say(f"The MLP, fitted to all clips: {folder / 'paper.tflite'}")
         return {
             "thresholds": {name: d.spec.calibrations["transcript"].threshold for name, d in detectors.items()}
         }
 
-    code = subject.__name__, paper_protocol.__name__
-    return Stage("detectors", lambda: (data_state(settings.data), source_of(*code)), run)
+    return Stage("detectors", lambda: (data_state(settings.data), source_of(paper_protocol.__name__)), run)
 
 
 def _report(settings: Settings) -> Stage:
     def run(folder: Path, earlier: Earlier) -> Figures:
         cases = _cases(earlier, settings)
-        judged = paper_protocol.cross_validated(_measured(earlier["detectors"].folder, cases), folder)
+        judged = paper_protocol.cross_validated(_measured(earlier, settings), folder)
         about = {"rehearsal": False, "tested_on": _TESTED_ON}
         return finish_report(folder, about | report.detection_figures(judged, len(cases)), earlier, cases)
 

@@ -14,8 +14,9 @@ from earwitness.saving import save
 from earwitness_training.cache import file_state
 from earwitness_training.data.clips import Clip, corpus_state, read_corpus, shuffled, split
 from earwitness_training.data.folders import write_index
+from earwitness_training.evaluation import subject
+from earwitness_training.evaluation.accuracy import rates_table
 from earwitness_training.evaluation.error_rates import error_rates
-from earwitness_training.pipeline import subject
 from earwitness_training.pipeline.runner import Done, Earlier, Figures, PipelineError, Stage, contents_of, say
 from earwitness_training.pipeline.settings import Settings
 from earwitness_training.recognisers.deep_speech import checkpoint, host, replicas, training
@@ -111,7 +112,7 @@ def recogniser_stage(settings: Settings) -> Stage:
         keras.utils.set_random_seed(plan.seed)
         model = checkpoint.load(start) if start else checkpoint.build(settings.preset, **sizes)
         if (preset := checkpoint.preset_of(model)) != settings.preset:
-            raise PipelineError(f"{start} holds the preset {preset}; set PRESET={preset}")
+            raise PipelineError(f"{start} holds the preset {preset}; set --preset={preset}")
         if not start:
             training.fit_standardisation(model, clips)
         before, state = rates(model) if start else None, folder / ".state.npz"
@@ -138,15 +139,6 @@ def recogniser_stage(settings: Settings) -> Stage:
         return settings.preset, plan, weights, list(map(file_state, noises))
 
     return Stage("recogniser", inputs, run)
-
-
-def rates_table(rates: dict[str, dict[str, float]]) -> str:
-    """Float and int8 side by side."""
-    lines = ["   " + "".join(f"{name:>9}" for name in rates)]
-    lines += [
-        unit.upper() + "".join(f"{each[unit]:9.2%}" for each in rates.values()) for unit in ("wer", "cer")
-    ]
-    return "\n".join(lines)
 
 
 def export_stage(settings: Settings) -> Stage:

@@ -59,7 +59,7 @@ def data_state(folders: Iterable[Path]) -> list[str]:
     return [file_state(path) for folder in folders for path in sorted(folder.rglob("*")) if path.is_file()]
 
 
-def say(message: str) -> None:
+def say(message: object) -> None:
     """Tell the user, in order with the progress bars."""
     print(message, flush=True)
 
@@ -100,7 +100,7 @@ def _locked(run: Path, shared: bool) -> Iterator[None]:
         try:
             fcntl.flock(file, (fcntl.LOCK_SH if shared else fcntl.LOCK_EX) | fcntl.LOCK_NB)
         except BlockingIOError as error:
-            raise PipelineError(f"{run}: another run is using this folder; wait, or set RUN=") from error
+            raise PipelineError(f"{run}: another run is using this folder; wait, or set --run") from error
         yield
 
 

@@ -9,7 +9,7 @@ from sklearn.metrics import roc_auc_score
 from earwitness.detection.thresholds import threshold_at
 from earwitness_training.data.cases import SYNTHETIC, Case
 from earwitness_training.evaluation.baselines.method import Array, Flags
-from earwitness_training.evaluation.tables import Count, markdown_table
+from earwitness_training.evaluation.tables import Count, Table
 
 FALSE_REJECTIONS = 0.01
 _LENIENT = 0.05
@@ -45,7 +45,7 @@ class Tables:
         truth = self._attack[among]
         return f"{roc_auc_score(truth, result.scores[among]):.3f}" if 0 < truth.sum() < len(truth) else "-"
 
-    def overall(self, results: Sequence[Result]) -> str:
+    def overall(self, results: Sequence[Result]) -> Table:
         """A row for each detector, over all families."""
         header = ["Detector", "Passes", "Genuine rejected", "Attacks missed"]
         header += [f"Missed at {_LENIENT:.0%} rejected", "AUC", "AUC, `cw` against clean speech"]
@@ -61,35 +61,14 @@ class Tables:
             ]
             for result in results
         ]
-        return markdown_table(header, rows)
+        note = f"Each threshold rejects at most {FALSE_REJECTIONS:.0%} of the genuine cases."
+        return Table("All families", header, rows, note)
 
-    def by_family(self, results: Sequence[Result]) -> str:
+    def by_family(self, results: Sequence[Result]) -> Table:
         """The attacks missed, with a column for each family."""
         families = sorted(set(self._family[self._attack]))
         rows = [
             [result.name, *(Count.of(~self._rejected(result)[self._family == each]) for each in families)]
             for result in results
         ]
-        return markdown_table(["Detector", *(f"`{family}`" for family in families)], rows)
-
-    def report(self, results: Sequence[Result]) -> str:
-        """Both tables, and how each of our detectors stands to the best baseline."""
-        best = min((result for result in results if not result.ours), key=lambda r: self.missed(r).hits)
-        standing = [
-            f"{result.name} misses {self.missed(result).hits} attacks, "
-            f"and the best baseline ({best.name}) misses {self.missed(best).hits}."
-            for result in results
-            if result.ours
-        ]
-        sizes = (
-            f"{np.sum(~self._attack)} genuine cases and {np.sum(self._attack)} live attacks, "
-            f"with at most {FALSE_REJECTIONS:.0%} of the genuine cases rejected. Brackets hold 95% intervals."
-        )
-        parts = [
-            sizes,
-            self.overall(results),
-            "Attacks missed, by family:",
-            self.by_family(results),
-            *standing,
-        ]
-        return "\n\n".join(parts)
+        return Table("Attacks missed, by family", ["Detector", *(f"`{family}`" for family in families)], rows)

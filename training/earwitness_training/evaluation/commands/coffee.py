@@ -1,11 +1,10 @@
 """How many real coffee orders get through the whole guard with every slot right, beside PocketSphinx."""
 
-import argparse
 import json
 from collections import Counter, defaultdict
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any
 
 import numpy as np
 from tqdm import tqdm
@@ -13,7 +12,10 @@ from tqdm import tqdm
 from earwitness import Guard
 from earwitness.arrays import Floats
 from earwitness.audio.files import read_audio
-from earwitness_training.evaluation.tables import Count, markdown_table
+from earwitness.bundle import Bundle
+from earwitness_training import options
+from earwitness_training.data.folders import Data
+from earwitness_training.evaluation.tables import Count, Table
 
 SNRS_DB = range(6, 25, 3)
 HALVES = ("Tuning half", "other half")  # every second order and noise; the decoder was tuned on the first
@@ -31,18 +33,20 @@ def add_noise(speech: Floats, noise: Floats, snr_db: float) -> Floats:
     return np.asarray(mixed / max(1, np.abs(mixed).max()), np.float32)
 
 
-def long_noises(data: Path) -> list[Floats]:
-    """The recordings of backgrounds, without ESC-10's short single events."""
-    paths = sorted((data / "noise").glob("*.opus"))
-    return [read_audio(p, any_length=True) for p in paths if not p.name.startswith("esc10")]
+def labelled_orders(data: Data) -> tuple[Path, list[tuple[Path, dict[str, Any]]]]:
+    """The orders' grammar, and each recording with its slots."""
+    index = data.need("coffee/slots.json")[0]
+    labels = sorted(json.loads(index.read_bytes()).items())
+    return data.need("coffee/commands.yaml")[0], [(index.parent / name, slots) for name, slots in labels]
 
 
-def _orders(data: Path, noisy_copies: int) -> Iterator[tuple[str, int | None, Floats, dict[str, Any]]]:
+def _orders(data: Data, noisy_copies: int) -> Iterator[tuple[str, int | None, Floats, dict[str, Any]]]:
     """Half, SNR, audio and slots: each order clean, and then in noise at that many of the SNRs in turn."""
-    noises, rng = long_noises(data), np.random.default_rng(0)
-    labels = sorted(json.loads((data / "coffee/slots.json").read_bytes()).items())
-    for at, (name, slots) in enumerate(tqdm(labels, "Orders", disable=None)):
-        speech, half, pool = read_audio(data / "coffee" / name), HALVES[at % 2], noises[at % 2 :: 2]
+    # ESC-10's clips are short single events, not backgrounds.
+    paths = (path for path in data.audio("noise") if not path.name.startswith("esc10"))
+    noises, rng = [read_audio(path, any_length=True) for path in paths], np.random.default_rng(0)
+    for at, (path, slots) in enumerate(tqdm(labelled_orders(data)[1], "Orders", disable=None)):
+        speech, half, pool = read_audio(path), HALVES[at % 2], noises[at % 2 :: 2] or noises
         yield half, None, speech, slots
         for copy in range(noisy_copies):
             snr_db, noise = SNRS_DB[(at + copy) % len(SNRS_DB)], pool[rng.integers(len(pool))]
@@ -65,43 +69,43 @@ def _row(name: str, tallies: list[Counter[str]]) -> list[object]:
     return [name, Count(both["right"], both.total()), " / ".join(accepted), heard, both["wrong"]]
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("data", type=Path, help="a folder with coffee/ and noise/")
-    parser.add_argument("--copies", type=int, default=len(SNRS_DB), help="noisy copies of each order")
-    parser.add_argument("--sphinx", action="store_true", help="run PocketSphinx instead of the guard")
-    args = parser.parse_args()
-    guard = Guard(commands=args.data / "coffee/commands.yaml", seed=0)
-    assert guard.grammar
-    if args.sphinx:
-        from earwitness_training.evaluation.commands.sphinx import sphinx_command, sphinx_decoder
-
-        decoder = sphinx_decoder(guard.grammar)
+def _table(title: str, data: Data, copies: int, outcome: Callable[[Floats, dict[str, Any]], str]) -> Table:
     tallies: dict[tuple[int | None, str], Counter[str]] = defaultdict(Counter)
-    for half, snr_db, samples, wanted in _orders(args.data, args.copies):
-        if args.sphinx:
-            command = sphinx_command(decoder, guard.grammar, samples)
-            outcome = _outcome("accepted", command.slots, wanted) if command else "no-command"
-        else:
-            verdict = guard.check(samples)
-            outcome = _outcome(verdict.reason, verdict.slots, wanted)
-        tallies[snr_db, half][outcome] += 1
-    conditions: dict[str, Any] = {"clean": [None], "6 to 24 dB": SNRS_DB} | {
-        f"{db} dB": [db] for db in SNRS_DB
-    }
+    for half, snr_db, samples, wanted in _orders(data, copies):
+        tallies[snr_db, half][outcome(samples, wanted)] += 1
+    conditions: dict[str, Any] = {"clean": [None], "6 to 24 dB": SNRS_DB}
     rows = [
         _row(name, [sum((tallies[snr_db, half] for snr_db in snrs), Counter[str]()) for half in HALVES])
-        for name, snrs in conditions.items()
+        for name, snrs in (conditions | {f"{db} dB": [db] for db in SNRS_DB}).items()
     ]
-    header = [
-        "Noise",
-        "Accepted and right",
-        " / ".join(HALVES),
-        "Halves before the detector",
-        "Accepted but wrong",
-    ]
-    print(markdown_table(header, rows))
+    halves = " / ".join(HALVES), "Halves before the detector"
+    return Table(title, ["Noise", "Accepted and right", *halves, "Accepted but wrong"], rows)
 
 
-if __name__ == "__main__":
-    main()
+def run(
+    data: Data,
+    bundle: Bundle,
+    *,
+    copies: Annotated[int, "noisy copies of each order", options.at_least(0)] = len(SNRS_DB),
+    sphinx: Annotated[bool, "also run PocketSphinx, with the same grammar and no guard"] = False,
+) -> Iterator[Table]:
+    """Real spoken orders under their own grammar, clean and in recorded noise. An order is right when every
+    slot in its label has the labelled value. The SNR compares the loudest 2,048 samples of speech and noise.
+    """
+    guard = Guard(model=bundle, commands=labelled_orders(data)[0], seed=0)
+
+    def ours(samples: Floats, wanted: dict[str, Any]) -> str:
+        verdict = guard.check(samples)
+        return _outcome(verdict.reason, verdict.slots, wanted)
+
+    yield _table("Through the whole guard", data, copies, ours)
+    if sphinx and (grammar := guard.grammar):
+        from earwitness_training.evaluation.commands.sphinx import sphinx_command, sphinx_decoder
+
+        decoder = sphinx_decoder(grammar)
+
+        def theirs(samples: Floats, wanted: dict[str, Any]) -> str:
+            command = sphinx_command(decoder, grammar, samples)
+            return _outcome("accepted", command.slots, wanted) if command else "no-command"
+
+        yield _table("PocketSphinx", data, copies, theirs)

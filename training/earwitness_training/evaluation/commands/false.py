@@ -1,13 +1,10 @@
-"""How often the default grammar makes a command of talk, noise or a sentence that is close to a command.
+"""How often the default grammar makes a command of talk, noise or a sentence that is close to a command."""
 
-A command counts even if the detector then stops it, so these figures hold for any detector.
-"""
-
-import argparse
 import itertools
 import random
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
+from typing import Annotated
 
 import numpy as np
 
@@ -16,8 +13,10 @@ from earwitness.arrays import Floats
 from earwitness.audio.files import read_audio, stream_audio
 from earwitness.audio.folders import audio_files_in
 from earwitness.audio.samples import RATE
+from earwitness.bundle import Bundle
 from earwitness.service.listen.loop import Loop
-from earwitness_training.evaluation.tables import Count, markdown_table
+from earwitness_training.data.folders import Data
+from earwitness_training.evaluation.tables import Count, Table
 
 _NEGATED = ("don't {}", "do not {}", "never {}", "please don't {}")
 # The decoder has none of these words among its decoys, and wasn't tuned on them.
@@ -77,18 +76,18 @@ def _synthetic(guard: Guard, count: int) -> Iterator[list[object]]:
         yield [f"Synthetic commands {name}", Count.of(intent for intent, _ in heard(texts))]
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("data", type=Path, help="a folder with benign/ and noise/")
-    parser.add_argument("--talk", type=Path, help="a folder of unrelated speech, instead of benign/")
-    parser.add_argument("--synthetic", type=int, default=64, help="clips of each synthetic kind")
-    args = parser.parse_args()
-    guard = Guard(commands=shipped.HOME_GRAMMAR, seed=0)
-    talk = list(audio_files_in(args.talk or args.data / "benign"))
-    noise = itertools.chain.from_iterable(map(stream_audio, audio_files_in(args.data / "noise")))
-    rows = [_talk(guard, talk), _stream(guard, "Talk", _with_pauses(talk)), _stream(guard, "Noise", noise)]
-    print(markdown_table(["Input", "Came out as a command"], [*rows, *_synthetic(guard, args.synthetic)]))
-
-
-if __name__ == "__main__":
-    main()
+def run(
+    data: Data,
+    bundle: Bundle,
+    *,
+    talk: Annotated[Path | None, "a folder of unrelated speech, instead of benign/"] = None,
+    synthetic: Annotated[int, "clips of each synthetic kind"] = 64,
+) -> Iterator[Table]:
+    """With the default grammar. A command counts even if the detector then stops it, so these figures hold
+    for any detector.
+    """
+    guard = Guard(model=bundle, commands=shipped.HOME_GRAMMAR, seed=0)
+    paths = audio_files_in(talk) if talk else data.audio("benign")
+    noise = itertools.chain.from_iterable(map(stream_audio, data.audio("noise")))
+    rows = [_talk(guard, paths), _stream(guard, "Talk", _with_pauses(paths)), _stream(guard, "Noise", noise)]
+    yield Table("False commands", ["Input", "Came out as a command"], [*rows, *_synthetic(guard, synthetic)])

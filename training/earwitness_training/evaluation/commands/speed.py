@@ -1,22 +1,21 @@
 """What a grammar costs to compile and to decode, from the default one to a house with 5,000 devices."""
 
-import argparse
 import json
 import random
 import tempfile
 import time
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from earwitness import shipped
 from earwitness.audio.files import read_audio
-from earwitness.audio.folders import audio_files_in
 from earwitness.audio.samples import RATE, to_16_bit_units
-from earwitness.bundle import SHIPPED, Bundle
+from earwitness.bundle import Bundle
 from earwitness.grammar import Grammar, load_grammar
 from earwitness.grammar.document import read_document, typed
 from earwitness.recognisers.deep_speech.transcriber import Transcriber, Transcription
-from earwitness_training.evaluation.tables import markdown_table
+from earwitness_training.data.folders import Data
+from earwitness_training.evaluation.tables import Table
 
 _CLIPS = 60
 _BLOCK_STEPS = 16
@@ -49,29 +48,30 @@ def real_time_factor(grammar: Grammar, clips: Sequence[tuple[Transcription, floa
     return (time.process_time() - began) / sum(seconds for _, seconds in clips)
 
 
-def _transcribed(paths: Sequence[Path]) -> list[tuple[Transcription, float]]:
-    recogniser, clips = Bundle(SHIPPED).recogniser, []
+def _transcribed(bundle: Bundle, paths: Sequence[Path]) -> list[tuple[Transcription, float]]:
+    clips = []
     for samples in map(read_audio, paths[:_CLIPS]):
-        transcriber = Transcriber(recogniser)
+        transcriber = Transcriber(bundle.recogniser)
         transcriber.feed(to_16_bit_units(samples))
         clips.append((transcriber.flushed(), len(samples) / RATE))
     return clips
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("data", type=Path, help="a folder with benign/, coffee/ and text/")
-    data = parser.parse_args().data
-    talk, orders = (_transcribed(list(audio_files_in(data / name))) for name in ("benign", "coffee"))
-    commands = _transcribed([each.path for each in shipped.examples() if each.kind == "genuine"]) * 10
-    text = " ".join(path.read_text("utf-8") for path in sorted((data / "text").glob("*.txt")))
+def run(data: Data, bundle: Bundle) -> Iterator[Table]:
+    """In CPU time. The names are pairs of random words, in each template that switches, locks or opens
+    something. The real-time factor is that of decoding alone.
+    """
+    examples = [each.path for each in shipped.examples() if each.kind == "genuine"]
+    talk, orders = (_transcribed(bundle, data.audio(name)) for name in ("benign", "coffee"))
+    commands = _transcribed(bundle, examples) * 10
+    text = " ".join(path.read_text("utf-8") for path in data.need("text/*.txt"))
     words = sorted(
         {word for word in text.lower().split() if word.isascii() and word.isalpha() and len(word) > 3}
     )
     with tempfile.TemporaryDirectory() as folder:
         grammars = [
             ("default", shipped.HOME_GRAMMAR, commands),
-            ("coffee", data / "coffee/commands.yaml", orders),
+            ("coffee", data.need("coffee/commands.yaml")[0], orders),
         ]
         for count in (500, 5_000):
             path = house(device_names(words, count), Path(folder, f"{count}.yaml"))
@@ -83,10 +83,4 @@ def main() -> None:
             seconds = time.process_time() - began
             factors = (f"{real_time_factor(grammar, clips):.5f}" for clips in (spoken, talk))
             rows.append([name, f"{grammar.graph.num_states:,}", f"{seconds:.2f} s", *factors])
-    print(
-        markdown_table(["Grammar", "States", "Compiling", "Real-time factor, commands", "Other talk"], rows)
-    )
-
-
-if __name__ == "__main__":
-    main()
+    yield Table("Cost", ["Grammar", "States", "Compiling", "Real-time factor, commands", "Other talk"], rows)

@@ -2,7 +2,7 @@
 
 import base64
 import json
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 from html import escape
 from pathlib import Path
 from typing import Any
@@ -10,11 +10,9 @@ from typing import Any
 from earwitness.saving import save
 from earwitness_training.evaluation.report.figures import FORMAT_VERSION
 from earwitness_training.evaluation.report.plots import Example, plots
-from earwitness_training.evaluation.tables import Count
+from earwitness_training.evaluation.tables import Count, Table
 
 FILES = ("report.html", "report.json")
-
-Table = tuple[list[str], list[list[object]]]
 
 _INDICATORS = {"acc": "ACC", "auc": "AUC", "precision": "Precision", "recall": "Recall", "f1": "F1"}
 _STYLE = """
@@ -30,48 +28,30 @@ def _number(value: float | None) -> str:
     return "n/a" if value is None else f"{value:.3f}"
 
 
-def tables(report: Mapping[str, Any]) -> dict[str, Table]:
-    """The detectors' figures by heading, each as a header and rows."""
+def _count(tally: Mapping[str, int]) -> str:
+    return str(Count(tally["rejected"], tally["of"]))
+
+
+def tables(report: Mapping[str, Any]) -> Iterator[Table]:
+    """The detectors' figures."""
     detectors = report["detectors"]
     first: Mapping[str, Any] = next(iter(detectors.values()), {})
-
-    def indicators(of: Mapping[str, Mapping[str, float]]) -> Table:
-        rows = [[name, *(_number(each.get(key)) for key in _INDICATORS)] for name, each in of.items()]
-        return ["Detector", *_INDICATORS.values()], [list(row) for row in rows]
-
-    def rejections(title: str, key: str) -> Table:
-        return [title, *detectors], [
-            [
-                group,
-                *(Count(each[key][group]["rejected"], each[key][group]["of"]) for each in detectors.values()),
-            ]
-            for group in first.get(key, ())
+    as_in_paper = {name: each["cw_against"].get("clean", {}) for name, each in detectors.items()}
+    for title, figures in {
+        "The paper's setting: cw against clean speech": as_in_paper,
+        "All attacks against all genuine speech": {name: each["all"] for name, each in detectors.items()},
+    }.items():
+        rows = [[name, *map(_number, map(each.get, _INDICATORS))] for name, each in figures.items()]
+        yield Table(title, ["Detector", *_INDICATORS.values()], rows)
+    for title, column, key, cell in (
+        ("AUC of cw against each condition", "Condition", "cw_against", lambda its: _number(its["auc"])),
+        ("Attacks caught (95% interval)", "Family", "attacks", _count),
+        ("Genuine speech rejected (95% interval)", "Condition", "genuine", _count),
+    ):
+        rows = [
+            [name, *(cell(each[key][name]) for each in detectors.values())] for name in first.get(key, ())
         ]
-
-    return {
-        "The paper's setting: cw against clean speech": indicators(
-            {name: each["cw_against"].get("clean", {}) for name, each in detectors.items()}
-        ),
-        "All attacks against all genuine speech": indicators(
-            {name: each["all"] for name, each in detectors.items()}
-        ),
-        "AUC of cw against each condition": (
-            ["Condition", *detectors],
-            [
-                [condition, *(_number(each["cw_against"][condition]["auc"]) for each in detectors.values())]
-                for condition in first.get("cw_against", ())
-            ],
-        ),
-        "Attacks caught (95% interval)": rejections("Family", "attacks"),
-        "Genuine speech rejected (95% interval)": rejections("Condition", "genuine"),
-    }
-
-
-def _table(header: Sequence[object], rows: Iterable[Sequence[object]]) -> str:
-    def line(tag: str, cells: Sequence[object]) -> str:
-        return f"<tr>{''.join(f'<{tag}>{escape(str(cell))}</{tag}>' for cell in cells)}</tr>"
-
-    return f"<table>{line('th', header)}{''.join(line('td', row) for row in rows)}</table>"
+        yield Table(title, [column, *detectors], rows)
 
 
 def _flattened(figures: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, object]]:
@@ -93,14 +73,13 @@ def _page(report: Mapping[str, Any], images: Mapping[str, bytes]) -> Iterator[st
         f"<p>{clips['genuine']} genuine clips and {clips['attacks']} attacks. {escape(report['tested_on'])} "
         f"Not counted: {clips['not_counted']} in which nothing was heard, or not the attack's target.</p>"
     )
-    for heading, (header, rows) in tables(report).items():
-        yield f"<h2>{escape(heading)}</h2>{_table(header, rows)}"
+    yield from (table.html() for table in tables(report))
     yield "<h2>Plots</h2>"
     for caption, png in images.items():
         source = f"data:image/png;base64,{base64.b64encode(png).decode()}"
         yield f'<figure><img alt="{caption}" src="{source}"><figcaption>{caption}</figcaption></figure>'
     for name, figures in report["stages"].items():
-        yield f"<h2>Stage: {escape(name)}</h2>{_table(['Figure', 'Value'], _flattened(figures))}"
+        yield Table(f"Stage: {name}", ["Figure", "Value"], list(_flattened(figures))).html()
     yield "</html>"
 
 

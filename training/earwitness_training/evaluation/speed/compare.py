@@ -1,25 +1,25 @@
 """The whole guard beside Mozilla's DeepSpeech, the paper's detector and PocketSphinx, one thread each."""
 
-import argparse
-import json
 import statistics
 import tempfile
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
 from earwitness.audio.samples import to_16_bit_units
-from earwitness.benchmark import board, workload
+from earwitness.benchmark import workload
 from earwitness.benchmark.loop import replay
 from earwitness.benchmark.measure import Effort
+from earwitness.bundle import Bundle
 from earwitness.detection.paper.denoise import denoise
 from earwitness.guard import Guard
 from earwitness.shipped import HOME_GRAMMAR
+from earwitness_training.data.folders import Data
 from earwitness_training.evaluation.commands.sphinx import sphinx_command, sphinx_decoder
 from earwitness_training.evaluation.mozilla import timing
+from earwitness_training.evaluation.tables import Table
 
 OURS = "Earwitness, listening loop"
 OURS_ON_CLIPS = "Earwitness, Guard.check"
@@ -40,9 +40,9 @@ def _race(runners: dict[str, Callable[[], object]], rounds: int) -> dict[str, fl
     return {name: statistics.median(lap[name] for lap in laps[1:]) for name in runners}
 
 
-def compare(mozilla_file: Path, effort: Effort) -> dict[str, Any]:
-    """Only our loop is charged for the pauses between commands, and Mozilla's network decodes nothing."""
-    guard = Guard(commands=HOME_GRAMMAR)
+def compare(bundle: Bundle, mozilla_file: Path, effort: Effort) -> Iterator[Table]:
+    """The tables, for any Mozilla file."""
+    guard = Guard(model=bundle, commands=HOME_GRAMMAR)
     assert guard.grammar
     grammar, sphinx = guard.grammar, sphinx_decoder(guard.grammar)
     clips = workload.commands()
@@ -63,42 +63,21 @@ def compare(mozilla_file: Path, effort: Effort) -> dict[str, Any]:
         effort.rounds,
     )
     latencies_ms = replay(guard, workload.long_command_repeated(effort.latency_trials)).latencies_ms
-    return {
-        "board": board.name(),
-        "rtf": {name: seconds / workload.seconds_of(clips) for name, seconds in spent_s.items()},
-        "mozilla_setting": fastest,
-        "mozilla_rtf": {
-            name: seconds / workload.seconds_of([longest]) for name, seconds in settings_s.items()
-        },
-        "latency_p95_ms": float(np.percentile(latencies_ms, 95)),
-        "mozilla_clip_ms": 1000 * settings_s[fastest],
-    }
-
-
-def _table(figures: dict[str, Any]) -> str:
-    rtf, latency_ms, clip_ms = figures["rtf"], figures["latency_p95_ms"], figures["mozilla_clip_ms"]
-    return "\n".join(
-        [
-            f"{figures['board']}, one thread each",
-            f"\n{'':<36}{'Real-time factor':>17}{'Times ours':>12}",
-            *(f"{name:<36}{value:>17.4f}{value / rtf[OURS]:>12.1f}" for name, value in rtf.items()),
-            f"\nMozilla's network at each setting; the table uses {figures['mozilla_setting']}",
-            *(f"  {name:<34}{value:>17.4f}" for name, value in figures["mozilla_rtf"].items()),
-            f"\nEnd of speech to verdict: {latency_ms:.1f} ms at the 95th percentile, "
-            f"1/{clip_ms / latency_ms:.0f} of Mozilla's {clip_ms:.0f} ms for that clip",
-        ]
+    audio_s, p95_ms = workload.seconds_of(clips), np.percentile(latencies_ms, 95)
+    rows = [[name, f"{s / audio_s:.4f}", f"{s / spent_s[OURS]:.1f}"] for name, s in spent_s.items()]
+    note = (
+        f"From the end of speech to the verdict takes {p95_ms:.1f} ms at the 95th percentile, "
+        f"where Mozilla's pass over that clip takes {1000 * settings_s[fastest]:.0f} ms."
     )
+    yield Table("Side by side", ["", "Real-time factor", "Times ours"], rows, note)
+    rows = [[name, f"{s / workload.seconds_of([longest]):.4f}"] for name, s in settings_s.items()]
+    yield Table("Mozilla's network", ["Setting", "Real-time factor"], rows, "The fastest is used above.")
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--json", action="store_true", help="print one JSON object")
-    args = parser.parse_args()
+def run(data: Data, bundle: Bundle) -> Iterator[Table]:
+    """All run in turn in one process, on one thread and the same clips, for the median of ten rounds. Only
+    our loop is charged for the pauses between commands, and Mozilla's network decodes nothing.
+    """
     with tempfile.TemporaryDirectory() as folder:
         timing.write_full_size(model := Path(folder) / "mozilla.tflite")
-        figures = compare(model, Effort())
-    print(json.dumps(figures) if args.json else _table(figures))
-
-
-if __name__ == "__main__":
-    main()
+        yield from compare(bundle, model, Effort())

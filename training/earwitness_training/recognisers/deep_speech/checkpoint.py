@@ -5,7 +5,7 @@ import json
 import zipfile
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import keras
 import numpy as np
@@ -15,6 +15,9 @@ from earwitness.arrays import Tensor
 from earwitness.errors import BundleError
 from earwitness_training.recognisers.deep_speech.edge import EdgeDeepSpeech
 from earwitness_training.recognisers.deep_speech.paper import PaperDeepSpeech
+
+if TYPE_CHECKING:
+    from earwitness.bundle import Bundle
 
 
 def _mozilla(**sizes: Any) -> keras.Model:
@@ -89,3 +92,12 @@ def load(path: Path = SHIPPED) -> keras.Model:
         raise BundleError(f"{path}: {error.strerror}") from error
     except (zipfile.BadZipFile, KeyError, ValueError) as error:
         raise BundleError(f"{path}: not a checkpoint that this release reads: {error}") from error
+
+
+def checkpoint_of(bundle: "Bundle", given: Path | None) -> Path:
+    """The float weights of a bundle's recogniser. Only those of the shipped one need not be named."""
+    from earwitness.bundle import Bundle
+
+    if given is None and bundle.manifest.fitted_to != Bundle().manifest.fitted_to:
+        raise BundleError(f"{bundle.folder}: also give its checkpoint, the model.npz of the run that made it")
+    return given or SHIPPED

@@ -10,6 +10,7 @@ from earwitness.ctc import CLASSES
 from earwitness.features.filter_banks import WINDOW_FEATURES
 from earwitness_training import backend
 from earwitness_training.recognisers.deep_speech.layers import Standardise, clipped_dense
+from earwitness_training.recognisers.deep_speech.preset import Preset
 
 CONVOLUTION_TAPS = 7
 LOOK_AHEAD_STEPS = 2  # for each block
@@ -72,7 +73,7 @@ class Block(keras.Layer):
         return x, ops.concatenate([inputs[steps:], *memory], axis=0)
 
 
-class EdgeDeepSpeech(keras.Model):
+class EdgeDeepSpeech(Preset):
     """MFCC windows [batch, steps, WINDOW_FEATURES] to log probabilities [batch, steps - delay, CLASSES]."""
 
     def __init__(self, width: int = 384, blocks: int = 5, dropout: float = 0.1) -> None:
@@ -128,6 +129,3 @@ class EdgeDeepSpeech(keras.Model):
             ops.log_softmax(ops.cast(ops.transpose(logits, (1, 0, 2)), "float32"))
             for logits in (final, early[: ops.shape(final)[0]])
         ]
-
-    def call(self, windows: Tensor, training: bool = False) -> Tensor:
-        return self.heads(windows, training)[0]

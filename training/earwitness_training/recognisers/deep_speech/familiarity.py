@@ -1,10 +1,10 @@
 """Counts the spellings in the recogniser's training text, for the command decoder."""
 
-import argparse
 import csv
 import lzma
 from collections.abc import Iterable
 from pathlib import Path
+from typing import Annotated
 
 import numpy as np
 
@@ -26,14 +26,9 @@ def write_counts(texts: Iterable[str], path: Path) -> None:
     )
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("data", type=Path, help="a folder with corpus.csv.xz")
-    with lzma.open(parser.parse_args().data / "corpus.csv.xz", "rt", encoding="utf-8") as table:
+def count_spellings(table: Annotated[Path, "corpus.csv.xz, with the columns split and transcript"]) -> None:
+    """Count the spellings in the recogniser's training text, and replace the command decoder's table."""
+    with lzma.open(table, "rt", encoding="utf-8") as file:
         write_counts(
-            (row["transcript"] for row in csv.DictReader(table) if row["split"] == "train"), COUNTS_FILE
+            (row["transcript"] for row in csv.DictReader(file) if row["split"] == "train"), COUNTS_FILE
         )
-
-
-if __name__ == "__main__":
-    main()

@@ -13,7 +13,6 @@ from earwitness.features.filter_banks import WINDOW_FEATURES
 from earwitness_training import backend
 from earwitness_training.data.batches import Batches
 from earwitness_training.data.clips import Clip
-from earwitness_training.recognisers.deep_speech import objective
 
 if TYPE_CHECKING:
     from earwitness.recognisers.deep_speech.network import Stream
@@ -55,14 +54,12 @@ def transcribe_clips(model: keras.Model, clips: Sequence[Clip], batch_s: float =
     """Greedy transcripts in float32, in batches of one shape."""
     batches = Batches(clips, batch_s, shapes=1, seed=0)
     (bucket,) = batches.buckets
-    paths_of = backend.compiled(
-        lambda *audio: ops.argmax(model.heads(objective.model_input(model, *audio))[0], axis=-1)
-    )
+    paths_of = backend.compiled(lambda *audio: ops.argmax(model.heads(model.windows(*audio))[0], axis=-1))
     texts = []
     for start in range(0, len(clips), bucket.rows):
         batch = batches.pad(bucket, clips[start : start + bucket.rows])
         audio = np.resize(batch["audio"], (bucket.rows, bucket.width)).astype(np.float32)
         paths = ops.convert_to_numpy(paths_of(audio, np.resize(batch["samples"], bucket.rows)))
-        steps = objective.output_steps(model, batch["samples"])
+        steps = map(model.output_steps, batch["samples"].tolist())
         texts += [ctc.collapse(path[:count]) for path, count in zip(paths, steps, strict=False)]
     return texts

@@ -1,34 +1,15 @@
 """What training minimises: CTC at the output and the middle head, and the two copies' disagreement."""
 
-import keras
-import numpy as np
 from keras import ops
 
 from earwitness.arrays import Tensor
 from earwitness.ctc import BLANK
-from earwitness.features import filter_banks as banks
-from earwitness_training.backend import xp
 from earwitness_training.data.batches import Batch
 from earwitness_training.recognisers.deep_speech import augmentation
+from earwitness_training.recognisers.deep_speech.preset import Preset
 
 _MIDDLE_WEIGHT = 0.3
 _IMPOSSIBLE = 1e4  # a CTC loss above this means that the text doesn't fit in the steps
-
-
-def model_input(model: keras.Model, audio: Tensor, lengths: Tensor) -> Tensor:
-    """What the model takes for [batch, samples] in 16-bit units. A preset may bring its own front end."""
-    if hasattr(model, "windows"):
-        return model.windows(audio, lengths)
-    return banks.mfcc_windows(xp, banks.mel_energy(xp, banks.power_spectrogram(xp, audio)))
-
-
-def output_steps(model: keras.Model, samples: Tensor) -> Tensor:
-    """How many of the model's outputs belong to each clip [clips] of that many samples, once flushed."""
-    lengths = [int(length) for length in samples]
-    if hasattr(model, "output_steps"):
-        return np.array([model.output_steps(length) for length in lengths], np.int32)
-    frames = [banks.frame_count(length + banks.FLUSH_SAMPLES) for length in lengths]
-    return np.array([banks.window_count(count) - model.delay_steps for count in frames], np.int32)
 
 
 def _disagreement(log_probs: Tensor, steps: Tensor) -> Tensor:
@@ -38,14 +19,11 @@ def _disagreement(log_probs: Tensor, steps: Tensor) -> Tensor:
     return ops.sum(ops.where(ops.arange(log_probs.shape[1]) < steps[:, None], divergence, 0.0))
 
 
-def inputs_for(model: keras.Model, batch: Batch, bank: Tensor | None) -> Tensor:
+def inputs_for(model: Preset, batch: Batch, bank: Tensor | None) -> Tensor:
     """The model's input for a batch: with a noise bank two augmented copies, and without it the clips."""
     if bank is None:
-        return model_input(model, ops.cast(batch["audio"], "float32"), batch["samples"])
-    audio = augmentation.waveforms(batch, bank)
-    if hasattr(model, "windows"):
-        return model.windows(audio, batch["heard"])
-    return augmentation.windows(audio, batch)
+        return model.windows(ops.cast(batch["audio"], "float32"), batch["samples"])
+    return model.augmented_windows(augmentation.waveforms(batch, bank), batch)
 
 
 def losses(heads: list[Tensor], batch: Batch) -> tuple[Tensor, Tensor]:

@@ -8,6 +8,7 @@ from earwitness.ctc import CLASSES
 from earwitness.features.filter_banks import WINDOW_FEATURES
 from earwitness_training import backend
 from earwitness_training.recognisers.deep_speech.layers import Standardise, clipped_dense, clipped_relu
+from earwitness_training.recognisers.deep_speech.preset import Preset
 
 
 class BidirectionalRnn(keras.Layer):
@@ -33,13 +34,11 @@ class BidirectionalRnn(keras.Layer):
         return hidden[:, 0] + ops.flip(hidden[:, 1], 0)
 
 
-class PaperDeepSpeech(keras.Model):
+class PaperDeepSpeech(Preset):
     """MFCC windows [batch, steps, WINDOW_FEATURES] to log probabilities [batch, steps, CLASSES].
 
     Digital silence at the end of a clip has no effect on the steps before it, so padding a batch is exact.
     """
-
-    delay_steps = 0
 
     def __init__(self, width: int = 1024, dropout: float = 0.1) -> None:
         super().__init__()
@@ -61,6 +60,3 @@ class PaperDeepSpeech(keras.Model):
             x = self.dropout(layer(x), training=training)
         x = self.dropout(self.back(self.rnn(x, ops.cast(sounding, x.dtype))), training=training)
         return [ops.log_softmax(ops.cast(ops.transpose(self.out(x), (1, 0, 2)), "float32"))]
-
-    def call(self, windows: Tensor, training: bool = False) -> Tensor:
-        return self.heads(windows, training)[0]

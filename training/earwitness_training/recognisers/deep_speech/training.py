@@ -16,13 +16,13 @@ from earwitness.arrays import Tensor
 from earwitness.audio.files import read_audio
 from earwitness.audio.samples import RATE, to_16_bit_units
 from earwitness.errors import EarwitnessError
-from earwitness.features import filter_banks as banks
 from earwitness_training import backend
 from earwitness_training.data.batches import Batch, Batches, Bucket, stream
 from earwitness_training.data.clips import Clip, shuffled
 from earwitness_training.data.decoded import DecodedOnce
 from earwitness_training.recognisers.deep_speech import augmentation, checkpoint, objective, replicas
 from earwitness_training.recognisers.deep_speech.optimiser import Optimiser, State
+from earwitness_training.recognisers.deep_speech.preset import Preset
 
 _CONSISTENCY_WEIGHT = 0.2
 _SAMPLE_CLIPS = 200  # for feature statistics and babble
@@ -61,18 +61,16 @@ class Outcome:
     loss: list[float]  # CTC nats a character, over equal parts of the run
 
 
-def fit_standardisation(model: keras.Model, clips: Sequence[Clip]) -> None:
+def fit_standardisation(model: Preset, clips: Sequence[Clip]) -> None:
     """Give a new model the mean and spread of the corpus's MFCC."""
-    if hasattr(model, "standardise"):
-        audio = [to_16_bit_units(read_audio(clip.path)) for clip in shuffled(clips)[:_SAMPLE_CLIPS]]
-        mfcc = banks.mfcc(np, banks.mel_energy(np, banks.power_spectrogram(np, np.concatenate(audio))))
-        model.standardise.set_weights([mfcc.mean(axis=0), mfcc.std(axis=0) + 1e-3])
+    audio = [read_audio(clip.path) for clip in shuffled(clips)[:_SAMPLE_CLIPS]]
+    model.standardise_to(to_16_bit_units(np.concatenate(audio)))
 
 
 class _Trainer:
     def __init__(
         self,
-        model: keras.Model,
+        model: Preset,
         clips: Sequence[Clip],
         plan: Plan,
         noises: Sequence[Path],
@@ -99,8 +97,9 @@ class _Trainer:
         random = np.random.default_rng([self.plan.seed, step, replica])
         if self.plan.augment:
             batch = batch | augmentation.draw(random, batch, strength=min(1, 0.2 + step / 1500))
+        lengths = batch.get("heard", batch["samples"])
         return batch | {
-            "steps": objective.output_steps(self.model, batch.get("heard", batch["samples"])),
+            "steps": np.array([self.model.output_steps(int(length)) for length in lengths], np.int32),
             "consistency": np.array(_CONSISTENCY_WEIGHT * min(1, step / 2000), np.float32),
             "seeds": random.integers(1 << 30, size=(len(self._seed_states), 2), dtype=np.int32),
         }
@@ -167,7 +166,7 @@ def _resumed(path: Path | None, start: State, devices: replicas.Replicas) -> tup
 
 
 def train(
-    model: keras.Model,
+    model: Preset,
     clips: Sequence[Clip],
     plan: Plan,
     *,

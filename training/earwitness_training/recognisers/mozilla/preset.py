@@ -5,7 +5,6 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-import keras
 import numpy as np
 from keras import layers, ops
 
@@ -17,6 +16,8 @@ from earwitness.recognisers.mozilla.alphabet import Alphabet
 from earwitness.recognisers.mozilla.features import FrontEnd
 from earwitness.recognisers.mozilla.model_file import Layout
 from earwitness_training import backend
+from earwitness_training.data.batches import Batch
+from earwitness_training.recognisers.deep_speech.preset import Preset
 from earwitness_training.recognisers.mozilla import weights as plain
 from earwitness_training.recognisers.mozilla.export import export_weights
 
@@ -33,7 +34,7 @@ def _regrouping(alphabet: Alphabet) -> Floats:
     return np.where(np.eye(CLASSES, dtype=bool)[[*columns, BLANK]], 0, _IMPOSSIBLE).astype(np.float32)
 
 
-class MozillaDeepSpeech(keras.Model):
+class MozillaDeepSpeech(Preset):
     """Windows [batch, steps, window_features] to log probabilities [batch, steps, CLASSES].
 
     The defaults are the released English model's. `width` is one number, or one for each of the five hidden
@@ -62,14 +63,18 @@ class MozillaDeepSpeech(keras.Model):
         self.built = True
 
     def output_steps(self, samples: int) -> int:
-        """How many steps a clip of that many samples gets."""
         return self.layout.front_end.steps(samples)
 
     def windows(self, samples: Tensor, lengths: Tensor = None) -> Tensor:
-        """The input for clips [batch, samples] in 16-bit units. Padded clips need their true `lengths`."""
         if (rate := self.layout.front_end.rate) != RATE:
             raise EarwitnessError(f"training and attacks need a model for {RATE} Hz, and this is for {rate}")
         return self.layout.front_end.clip_windows(backend.xp, ops.convert_to_tensor(samples), lengths)
+
+    def augmented_windows(self, samples: Tensor, batch: Batch) -> Tensor:
+        return self.windows(samples, batch["heard"])
+
+    def standardise_to(self, speech: Floats) -> None:
+        """Mozilla's format has no place for it."""
 
     def _hidden(self, at: int, x: Tensor, training: bool) -> Tensor:
         x = ops.minimum(ops.relu(ops.matmul(x, self.kernels[at]) + self.biases[at]), self.relu_cap)
@@ -98,15 +103,11 @@ class MozillaDeepSpeech(keras.Model):
         logits = ops.matmul(x, self.kernels[-1]) + self.biases[-1]
         return ops.log_softmax(ops.cast(ops.transpose(logits, (1, 0, 2)), "float32"))
 
-    def call(self, windows: Tensor, training: bool = False) -> Tensor:
+    def heads(self, windows: Tensor, training: bool = False) -> list[Tensor]:
         log_probs, alphabet = self.own_log_probs(windows, training), self.layout.alphabet
         if alphabet == plain.RELEASED_LAYOUT.alphabet:
-            return log_probs
-        return ops.logsumexp(ops.expand_dims(log_probs, -1) + _regrouping(alphabet), axis=-2)
-
-    def heads(self, windows: Tensor, training: bool = False) -> list[Tensor]:
-        """The outputs that training scores: here only one."""
-        return [self(windows, training=training)]
+            return [log_probs]
+        return [ops.logsumexp(ops.expand_dims(log_probs, -1) + _regrouping(alphabet), axis=-2)]
 
 
 def import_model(path: Path) -> tuple[MozillaDeepSpeech, dict[str, Any]]:

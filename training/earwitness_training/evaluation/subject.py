@@ -24,13 +24,13 @@ from earwitness.saving import save
 from earwitness.verdict import ClaimKind
 from earwitness_training.attacks.batch import Victim, keras_victim
 from earwitness_training.attacks.generate import transcribe_with
+from earwitness_training.attacks.mozilla import mozilla_victim
 from earwitness_training.bundling import Contents, FittedDetector, read_bundle, write_bundle
 from earwitness_training.data.clips import Clip
 from earwitness_training.evaluation.error_rates import error_rates
 from earwitness_training.recognisers.deep_speech import checkpoint, host
 from earwitness_training.recognisers.deep_speech.export import export_recogniser
 from earwitness_training.recognisers.mozilla.preset import export_model
-from earwitness_training.recognisers.mozilla.victim import mozilla_victim
 
 CHECKPOINT, MOZILLA_FILE, DRAFT = "model.npz", "mozilla.tflite", "draft"
 _HOST_ONLY = "host-only"
