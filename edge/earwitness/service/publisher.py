@@ -71,7 +71,7 @@ class Publisher:
                 from earwitness.service.outputs.metrics import serving_metrics
 
                 stack.enter_context(serving_metrics(self.tally, session, self._config.metrics.port))
-            stack.callback(lambda: self.tally.audio_s and log.info("stopped after %s", self.tally))
+            stack.callback(lambda: log.info("stopped after %s", self.tally) if self.tally.audio_s else None)
             for output in self._outputs:
                 self._couriers.append(stack.enter_context(closing(Courier(output, self.tally.deliveries))))
             stack.callback(self.finish, _LAST_DELIVERIES_S)

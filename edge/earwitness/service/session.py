@@ -53,7 +53,8 @@ class Session:
         utterance.feed(read_audio(example.path))
         utterance.propose(example.text if external else None)
         # Whatever was proposed, a grammar that lacks the example included, the gate gets a claim to judge.
-        utterance.judge(Claim("external" if external else self.guard.claimant.kind, *[example.text] * 2))
+        kind = "external" if external else self.guard.claimant.kind
+        utterance.judge(Claim(kind, example.text, example.text))
 
     def judge(self, utterance: "Utterance", text: str | None = None) -> Verdict:
         """The final verdict on an utterance, or on another recogniser's `text` for it."""

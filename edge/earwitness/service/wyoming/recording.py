@@ -66,7 +66,7 @@ class Recording:
     @property
     def samples(self) -> Floats:
         """All the audio so far, within ±1."""
-        return np.frombuffer(self._samples, np.int16) / np.float32(FULL_SCALE)
+        return np.frombuffer(self._samples, np.int16).astype(np.float32) / np.float32(FULL_SCALE)
 
     def stop(self) -> None:
         """No more audio will come."""

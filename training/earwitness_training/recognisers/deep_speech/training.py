@@ -97,7 +97,7 @@ class _Trainer:
         random = np.random.default_rng([self.plan.seed, step, replica])
         if self.plan.augment:
             batch = batch | augmentation.draw(random, batch, strength=min(1, 0.2 + step / 1500))
-        lengths = batch.get("heard", batch["samples"])
+        lengths = batch["heard" if "heard" in batch else "samples"]
         return batch | {
             "steps": np.array([self.model.output_steps(int(length)) for length in lengths], np.int32),
             "consistency": np.array(_CONSISTENCY_WEIGHT * min(1, step / 2000), np.float32),
