@@ -87,7 +87,7 @@ def run(data: Data, bundle: Bundle) -> Iterator[Table]:
     families = sorted({row.case.family for row in rows if row.case.family})
     caught = [[f"`{family}`", *attacks([family], "whole"), _left_out(family, rows)] for family in families]
     caught += [
-        [f"All families, {words}", *attacks(list(FAMILIES), framing), ""]
+        [f"All but `white-box`, {words}", *attacks(list(FAMILIES), framing), ""]
         for framing, words in _FRAMINGS.items()
     ]
     rejected = [[name, *genuine(test)] for name, test in _GENUINE.items()]
