@@ -160,7 +160,7 @@ class Mosquitto(_Server):
 def subscribed(broker, prepare=lambda client: None):
     """Yields a function that gives the topic and transcript of the next message."""
     received, ready = queue.SimpleQueue(), threading.Event()
-    client = Client(CallbackAPIVersion.VERSION2, protocol=MQTTv5)
+    client = Client(CallbackAPIVersion.VERSION2, "subscriber", protocol=MQTTv5)
     prepare(client)
     client.on_message = lambda _client, _data, got: received.put(
         (got.topic, json.loads(got.payload)["transcript"])

@@ -2,6 +2,7 @@ import io
 import itertools
 import json
 import shutil
+import socket
 import struct
 import subprocess
 
@@ -149,6 +150,19 @@ def test_a_fault_in_any_stage_passes_nothing_and_ends_the_process(
     monkeypatch.setattr(stage, method, faulty)
     done = cli("listen", "--input", recording, *HOME)
     assert (done.returncode, done.stdout, "injected fault" in done.stderr) == (2, "", True)
+
+
+@pytest.mark.parametrize(
+    ("stage", "method"), [(Hearing, "_rehear"), (Hearing, "_harden"), (Detector, "score")]
+)
+def test_a_gate_that_cannot_run_is_never_reported_ready(cli, tmp_path, monkeypatch, stage, method):
+    monkeypatch.setattr(stage, method, lambda *_: 1 / 0)
+    monkeypatch.setenv("NOTIFY_SOCKET", str(tmp_path / "notify"))
+    silence = builders.write_audio(tmp_path / "silence.wav", builders.silence(1))
+    with socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM) as systemd:
+        systemd.bind(str(tmp_path / "notify"))
+        assert cli("listen", "--input", silence, *HOME, "--wake=computer").returncode == 2
+        assert systemd.recv(99) == b"STOPPING=1"
 
 
 def test_a_network_that_answers_nan_passes_nothing(cli, recording, monkeypatch):

@@ -41,6 +41,19 @@ BROKER = "[mqtt]\nhost = 'broker'\n"
         (BROKER + "topic = 'a'\nalert_topic = 'a'", "alert_topic must lie outside"),
         (BROKER + "topic = 'a'\nalert_topic = 'a/alert'", "alert_topic must lie outside"),
         (BROKER + "ca_file = 'ca.pem'", "need mqtt.tls = true"),
+        ("[guard]\nstrict_s\xa0= 5", "line 2.*no-break space"),
+        ("[guard]\n\xa0\xa0strict_s = 5", "line 2.*no-break space"),
+        ("[guard]\nstrict_s = 5\u202f# a comment", "line 2.*narrow no-break space"),
+        ("[audit]\noverheard = tr\u200bue", "line 2.*zero width space"),
+        ("[guard]\n\ufeff[audit]", "line 2.*zero width no-break space"),
+        ("[guard]\n\0\0\0", "line 2.*NUL"),
+        ("[guard]\nwake = \u201chey\u201d", "line 2.*curly quotes"),
+        ("[guard]\n'wake\xa0' = 'hey'", "key .* has a no-break space"),
+        ("[microphone]\ndevice = 'USB\xa0Audio'", "microphone.device has a no-break space"),
+        ("[microphone]\nbackend = 'pyaudio\u200b'", "microphone.backend has a zero width space"),
+        ("[mqtt]\nhost = 'bro\xadker'", "mqtt.host has a soft hyphen"),
+        ("[audit]\npath = 'log\xa0'", "audit.path has a no-break space"),
+        ('[program]\ncommand = ["echo", "\\u0000"]', "program.command has a NUL"),
         ("version = 2", "version must be 1"),
     ],
 )
@@ -73,6 +86,14 @@ def test_a_file_saved_on_windows_reads_the_same_and_its_paths_count_from_it(tmp_
     path.write_text("[guard]", "utf-16")
     with pytest.raises(ConfigError, match="save it as UTF-8"):
         load_config(path)
+
+
+def test_odd_spaces_are_left_alone_in_comments_arguments_and_the_names_of_real_files(tmp_path):
+    (tmp_path / "my\xa0home.yaml").touch()
+    text = "# a\xa0note\nguard.commands = 'my\xa0home.yaml'\nprogram.command = ['echo', '5\xa0%']"
+    (tmp_path / "c.toml").write_text(text)
+    config = load_config(tmp_path / "c.toml")
+    assert config.guard.commands.exists() and config.program.command == ("echo", "5\xa0%")
 
 
 def test_every_key_is_documented_and_every_number_has_limits():

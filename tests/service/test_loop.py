@@ -8,7 +8,6 @@ from builders import RATE, silence
 from earwitness import Guard, Verdict
 from earwitness.guard import Utterance
 from earwitness.service.listen.loop import MAX_LAG_S, Loop
-from earwitness.service.listen.sources import from_pipe
 from earwitness.service.session import Session
 from rig import at_level, spoken, trimmed
 
@@ -86,20 +85,6 @@ def test_speech_on_either_side_of_a_break_is_refused(guard, genuine):
     outcomes += live(loop, np.concatenate([speech, spoken(speech)]))
     assert [outcome.reason for outcome in outcomes] == ["gap", "gap", "accepted"]
     assert outcomes[2].start_s == pytest.approx(2 + 2 * len(speech) / RATE - 0.3, abs=0.1)
-
-
-def test_a_pipe_is_a_recording_until_it_keeps_us_waiting_and_then_it_can_be_late():
-    now = [0.0]
-
-    def pipe():
-        for wait_s in (5, 0, 0.1, 0, 0):
-            now[0] += wait_s
-            yield silence(0.1)
-
-    source = from_pipe(pipe(), lambda: now[0])
-    assert [next(source).captured_at for _ in range(5)] == [None, None, None, 5.1, None]
-    now[0] += 10
-    assert now[0] - next(source).captured_at == pytest.approx(9.8)
 
 
 class Scored:

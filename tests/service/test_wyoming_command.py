@@ -4,12 +4,14 @@ import socket
 import subprocess
 from unittest import mock
 
+import ifaddr
 import pytest
 
 import builders
 import rig
 from earwitness import EarwitnessError
 from earwitness.bundle import SHIPPED
+from earwitness.service.wyoming import discovery
 from earwitness.service.wyoming.discovery import announced
 from earwitness.service.wyoming.wire import Address
 from earwitness_training.bundling import read_bundle, write_bundle
@@ -101,6 +103,25 @@ def test_a_rehearsal_is_refused(cli, tmp_path):
     write_bundle(tmp_path, dataclasses.replace(read_bundle(SHIPPED), rehearsal=True))
     done = cli("serve", "--uri", "tcp://127.0.0.1:0", "--model", tmp_path)
     assert done.returncode == 2 and "rehearsal" in done.stderr
+
+
+@pytest.mark.parametrize(
+    "cards",
+    [
+        {"docker0": "172.17.0.1", "br-5f2a": "172.18.0.1", "wlan0": "192.0.2.7"},
+        {"wg0": "10.8.0.2", "virbr0": "192.168.122.1", "end0": "192.0.2.7"},
+        {"usb0": "169.254.3.4", "br0": "192.0.2.7"},
+        {"enp2s0": "10.0.0.1", "routed0": "192.0.2.7"},
+    ],
+)
+def test_discovery_announces_the_address_on_the_homes_network(cards, tmp_path, monkeypatch):
+    (tmp_path / "route").write_text(
+        "Iface\tDestination\nwg0\t00000000\nrouted0\t00000000\nenp2s0\t0000000A\n"
+    )
+    monkeypatch.setattr(discovery, "_ROUTES", tmp_path / "route", raising=False)
+    adapters = [ifaddr.Adapter(name, name, [ifaddr.IP(ip, 24, name)]) for name, ip in cards.items()]
+    monkeypatch.setattr(ifaddr, "get_adapters", lambda: adapters)
+    assert discovery._reachable_at(Address("0.0.0.0")) == ["192.0.2.7"]
 
 
 def test_discovery_announces_the_bound_address_and_withdraws():

@@ -2,6 +2,8 @@
 
 import dataclasses
 import difflib
+import os
+import re
 import sys
 import types
 from collections.abc import Iterable, Mapping
@@ -9,6 +11,7 @@ from pathlib import Path
 from typing import Any, Literal, TypeVar, Union, get_args, get_origin, get_type_hints
 
 from earwitness.errors import EarwitnessError
+from earwitness.text.invisible import name_invisible
 
 if sys.version_info >= (3, 11):
     import tomllib
@@ -50,6 +53,8 @@ class _Reader:
     def table(self, kind: Any, table: dict[str, Any], prefix: str = "") -> Any:
         hints = get_type_hints(kind)
         for name in table:
+            if hidden := name_invisible(name):
+                raise ConfigError(f"the key {prefix + name!r} has {hidden}; type it again")
             if name not in hints:
                 raise ConfigError(f"unknown key {prefix}{name}; {self._advice(prefix, name, hints)}")
         for field in dataclasses.fields(kind):
@@ -63,12 +68,21 @@ class _Reader:
         guesses = elsewhere or near
         return f"did you mean {' or '.join(guesses)}?" if guesses else f"known are {', '.join(siblings)}"
 
-    def _value(self, key: str, hint: Any, given: Any) -> Any:
+    def _hidden(self, hint: Any, given: str, verbatim: bool) -> str | None:
+        """A program's arguments, and the name of a file that exists, may hold anything but a NUL."""
+        if "\0" in given:
+            return name_invisible("\0")
+        exists = (hint is Path or "/" in given) and os.path.exists(self._folder / os.path.expanduser(given))  # noqa: PTH110, PTH111
+        return None if verbatim or exists else name_invisible(given)
+
+    def _value(self, key: str, hint: Any, given: Any, verbatim: bool = False) -> Any:
         hint = _without_none(hint)
         if dataclasses.is_dataclass(hint):
             if not isinstance(given, dict):
                 raise ConfigError(f"{key} must be a section, written [{key}]")
             return self.table(hint, given, f"{key}.")
+        if isinstance(given, str) and (hidden := self._hidden(hint, given, verbatim)):
+            raise ConfigError(f"{key} has {hidden}; type it again")
         if get_origin(hint) is Literal:
             if not any(given == choice and type(given) is type(choice) for choice in get_args(hint)):
                 raise ConfigError(f"{key} must be {' or '.join(map(repr, get_args(hint)))}, not {given!r}")
@@ -76,10 +90,10 @@ class _Reader:
         if get_origin(hint) is tuple:
             if not isinstance(given, list) or not given:
                 raise ConfigError(f'{key} must be a list such as ["first", "second"], not {given!r}')
-            return tuple(self._value(f"each item of {key}", get_args(hint)[0], item) for item in given)
+            return tuple(self._value(f"each item of {key}", str, item, n > 0) for n, item in enumerate(given))
         if type(given) not in {Path: (str,), float: (int, float)}.get(hint, (hint,)):
             raise ConfigError(f"{key} must be {_KINDS[hint]}, not {given!r}")
-        if isinstance(given, str) and (not given.strip() or "\0" in given):
+        if isinstance(given, str) and not given.strip():
             raise ConfigError(f"{key} must not be {given!r}; give a value, or leave the key out")
         if key in self._limits:
             require_within(key, given, *self._limits[key])
@@ -89,17 +103,27 @@ class _Reader:
             raise ConfigError(f"{key}: no home folder is known for {given!r}") from error
 
 
+def _culprit(text: str, error: Exception) -> str:
+    """Name a character that looks right but isn't, at or after the place of a syntax error."""
+    if not (place := re.search(r"line (\d+), column (\d+)", str(error))):
+        return ""
+    rest = text.split("\n")[int(place[1]) - 1][int(place[2]) - 1 :].partition("#")[0]
+    if hidden := name_invisible(rest):
+        return f"; that line has {hidden}, so type it again"
+    return "; that line has curly quotes, so type straight ones" if re.search("[\u2018-\u201e]", rest) else ""
+
+
 def read_settings(kind: type[T], path: Path, limits: Limits) -> T:
     """Read a file whose sections are `kind`'s fields. Paths in it count from its own folder."""
     try:
-        table = tomllib.loads(path.read_text("utf-8-sig"))
+        table = tomllib.loads(text := path.read_text("utf-8-sig"))
         settings: T = _Reader(kind, path.absolute().parent, limits).table(kind, table)
     except OSError as error:
         raise ConfigError(f"{path}: {error.strerror}") from error
     except UnicodeDecodeError as error:
         raise ConfigError(f"{path}: not UTF-8 text; save it as UTF-8") from error
     except tomllib.TOMLDecodeError as error:
-        raise ConfigError(f"{path}: not valid TOML: {error}") from error
+        raise ConfigError(f"{path}: not valid TOML: {error}{_culprit(text, error)}") from error
     except ConfigError as error:
         raise ConfigError(f"{path}: {error}") from error
     return settings

@@ -24,6 +24,7 @@ class Daemon:
         self._publisher = Publisher(config)
         self._stopping = Stopping()
         self._trouble: str | None = None
+        self._captured_at: float | None = None  # of the latest block
 
     def report_microphone(self, trouble: str | None) -> None:
         """Log each new trouble once. None says that audio is arriving."""
@@ -39,7 +40,7 @@ class Daemon:
             if systemd.supervised():
                 self.loop.session.warm_up()
             self._listen(stack.enter_context(closing(source)))
-            self._publish(self.loop.close(), None)
+            self._publish(self.loop.close(), self._captured_at)
             with self._stopping.waiting():
                 self._publisher.finish()
 
@@ -57,7 +58,7 @@ class Daemon:
             watchdog.pat()
 
     def _take(self, block: Block) -> None:
-        tally = self._publisher.tally
+        tally, self._captured_at = self._publisher.tally, block.captured_at
         tally.gaps += block.after_gap and tally.hearing
         tally.hearing = self._trouble is None
         if not tally.hearing:

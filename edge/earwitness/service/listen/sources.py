@@ -1,5 +1,6 @@
 """Where the daemon's audio comes from: a microphone that may come and go, a recording, or a pipe."""
 
+import itertools
 import logging
 import time
 from collections.abc import Callable, Generator, Iterator
@@ -16,11 +17,11 @@ from earwitness.audio.microphone import Frames, Microphone, MicrophoneError, Mic
 from earwitness.audio.resample import Resampler
 from earwitness.audio.samples import RATE
 from earwitness.errors import AudioError
+from earwitness.service.listen.pace import Pace
 
 REOPEN_EVERY_S = 1.5
 _NOTHING = np.zeros(0, np.float32)
 _IDLE_BLOCKS = 5  # less than the shortest utterance with its end silence, so that no verdict is later
-_WAITED_S = BLOCK_S / 2  # a read that takes this long found the pipe empty
 
 log = logging.getLogger(__name__)
 
@@ -80,14 +81,11 @@ def from_recording(blocks: Iterator[Floats]) -> Source:
 
 
 def from_pipe(blocks: Iterator[Floats], clock: Callable[[], float] = time.monotonic) -> Source:
-    """A pipe: live if it keeps the loop waiting, and a recording while it runs ahead of the clock."""
+    """A pipe, which gets the microphone's rules on lateness and gaps once it proves to be live."""
     yield Block(_NOTHING)  # ready, whether or not the writer is
-    captured_at = float("inf")
-    asked_at = float("inf")  # the first read also waits for the writer to start
-    for samples in blocks:
-        now = clock()
-        captured_at = now if now - asked_at > _WAITED_S else captured_at + len(samples) / RATE
-        yield Block(samples, captured_at if captured_at <= now else None)
+    pace, asked_at = Pace(), clock()
+    for samples in itertools.chain(blocks, [_NOTHING]):  # its end can come late too
+        yield Block(samples, *pace.read(len(samples) / RATE, asked_at, clock()))
         asked_at = clock()
 
 

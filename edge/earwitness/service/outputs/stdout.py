@@ -14,15 +14,18 @@ class Stdout(Output):
 
     def __init__(self, alone: bool) -> None:
         self._alone = alone
+        self._torn = False
 
     def send(self, message: Message) -> None:
         message.require_fresh()
-        line = message.json() + b"\n"
+        # The mark keeps a line that a full disk cut short from turning into a command now.
+        line = (b" (torn)\n" if self._torn else b"") + message.json() + b"\n"
         try:
             # Not through sys.stdout: a stuck write would hold its lock, and the process couldn't exit.
             while line:
                 line = line[os.write(_STDOUT, line) :]
+                self._torn = bool(line)
         except OSError as error:
-            if self._alone:
+            if self._alone and isinstance(error, ConnectionError):
                 raise
             raise OutputError(error.strerror) from error

@@ -4,23 +4,55 @@ import contextlib
 import socket
 from collections.abc import AsyncIterator
 from ipaddress import ip_address
+from pathlib import Path
 
 from earwitness.errors import EarwitnessError
 from earwitness.service.wyoming.wire import Address
 
 SERVICE_TYPE = "_wyoming._tcp.local."
+_ROUTES = Path("/proc/net/route")
+# Interfaces that lead to containers, virtual machines and tunnels, not to the home's network.
+_PRIVATE_NETWORKS = (
+    "docker",
+    "br-",
+    "veth",
+    "hassio",
+    "podman",
+    "cni",
+    "flannel",
+    "virbr",
+    "lxc",
+    "lxd",
+    "vbox",
+)
+_PRIVATE_NETWORKS += ("vmnet", "tun", "tap", "wg", "tailscale", "zt")
+
+
+def _default_routes() -> set[str]:
+    """The interfaces that have a gateway."""
+    try:
+        return {line.split()[0] for line in _ROUTES.read_text().splitlines() if line.split()[1] == "0" * 8}
+    except OSError:
+        return set()
 
 
 def _reachable_at(address: Address) -> list[str]:
-    """The IP addresses on which other machines can reach a service that is bound to `address`."""
+    """Where other machines can best reach a service that is bound to `address`, if anywhere."""
     import ifaddr
 
     if address.path:
         return []
-    bound = ip_address(socket.getaddrinfo(address.host, address.port)[0][4][0])
-    own = (ip.ip if isinstance(ip.ip, str) else ip.ip[0] for card in ifaddr.get_adapters() for ip in card.ips)
-    candidates = map(ip_address, own) if bound.is_unspecified else [bound]
-    return [str(ip) for ip in candidates if ip.version == bound.version and not ip.is_loopback]
+    bound, routed = ip_address(socket.getaddrinfo(address.host, address.port)[0][4][0]), _default_routes()
+    if not bound.is_unspecified:
+        return [] if bound.is_loopback else [str(bound)]
+    ranked = [
+        (card.name.startswith(_PRIVATE_NETWORKS), ip.is_link_local, card.name not in routed, str(ip))
+        for card in ifaddr.get_adapters()
+        for ip in (ip_address(each.ip if isinstance(each.ip, str) else each.ip[0]) for each in card.ips)
+        if ip.version == bound.version and not ip.is_loopback
+    ]
+    # Home Assistant tries only one address, and DNS records have no order, so the others are left out.
+    return [min(ranked, key=lambda each: each[:3])[3]] if ranked else []
 
 
 @contextlib.asynccontextmanager

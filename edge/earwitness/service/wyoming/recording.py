@@ -5,6 +5,7 @@ in a channel or a band that only the upstream hears.
 """
 
 import asyncio
+import math
 from collections.abc import AsyncIterator
 
 import numpy as np
@@ -62,6 +63,11 @@ class Recording:
         if rate != RATE:
             audio = to_int16(self._resampler.feed(np.frombuffer(audio, np.int16))).tobytes()
         self._append(audio)
+
+    @property
+    def seconds(self) -> float:
+        """How much audio has been received."""
+        return self._received_bytes / math.prod(self._format)
 
     @property
     def samples(self) -> Floats:

@@ -12,6 +12,7 @@ from earwitness.audio.samples import RATE
 from earwitness.service.outcome import Outcome
 from earwitness.service.publisher import Publisher
 from earwitness.service.session import Session
+from earwitness.service.wyoming.fairness import Turns
 from earwitness.service.wyoming.recording import Recording
 from earwitness.service.wyoming.upstream import UpstreamError, transcribe
 from earwitness.service.wyoming.wire import Address, is_english
@@ -21,6 +22,7 @@ if TYPE_CHECKING:
 
 
 Result = TypeVar("Result")
+_GRACE_S = 0.5
 
 
 class Witness:
@@ -35,6 +37,7 @@ class Witness:
         self.session, self.publisher = session, publisher
         self.upstream, self.upstream_timeout_s = upstream, timeout_s
         self._worker = ThreadPoolExecutor(1, "guard")
+        self.turns = Turns()
 
     async def work(self, function: Callable[..., Result], *arguments: object) -> Result:
         """Run on the guard's thread."""
@@ -52,18 +55,28 @@ class Request:
         self.recording = recording
         self._witness = witness
         self._client = client
+        self._began_at = time.monotonic()
         self._language = options.get("language")
         self._claiming = None
         if witness.upstream and is_english(self._language):
             self._claiming = asyncio.create_task(transcribe(witness.upstream, options, recording))
         self._listening = asyncio.create_task(self._listen())
 
+    @property
+    def dawdling(self) -> bool:
+        """Whether it has been open for much longer than its audio lasts."""
+        return time.monotonic() - self._began_at > _GRACE_S + 2 * self.recording.seconds
+
+    async def _work(self, function: Callable[..., Result], *arguments: object) -> Result:
+        async with self._witness.turns.turn(self._client, self.recording.seconds):
+            return await self._witness.work(function, *arguments)
+
     async def _listen(self) -> "Utterance":
-        utterance = await self._witness.work(self._witness.session.guard.begin)
+        utterance = await self._work(self._witness.session.guard.begin)
         async for block in self.recording.blocks():
-            await self._witness.work(utterance.feed, np.frombuffer(block, np.int16))
+            await self._work(utterance.feed, np.frombuffer(block, np.int16))
         if self._claiming:
-            await self._witness.work(utterance.prepare)
+            await self._work(utterance.prepare)
         return utterance
 
     async def answer(self) -> str:
@@ -81,7 +94,7 @@ class Request:
             claim, language = transcript.text, transcript.language
         verdict = None
         if is_english(language):
-            verdict = await self._witness.work(self._witness.session.judge, await self._listening, claim)
+            verdict = await self._work(self._witness.session.judge, await self._listening, claim)
         samples, reason = self.recording.samples, verdict.reason if verdict else "unreadable-claim"
         kept = [samples] if reason == "adversarial" else []
         outcome = Outcome(0.0, len(samples) / RATE, reason, verdict, kept, self._client)

@@ -5,7 +5,9 @@ A rejection is an empty transcript. Any fault is an `error` event and a closed c
 
 import asyncio
 import contextlib
+import json
 import logging
+from collections import Counter
 from collections.abc import AsyncIterator
 from dataclasses import dataclass, replace
 from typing import Any
@@ -18,6 +20,7 @@ from wyoming.info import AsrModel, AsrProgram, Attribution, Describe, Info
 from wyoming.ping import Ping, Pong
 
 from earwitness.errors import EarwitnessError
+from earwitness.service.wyoming.fairness import Allowance
 from earwitness.service.wyoming.recording import Recording
 from earwitness.service.wyoming.request import Request, Witness
 from earwitness.service.wyoming.upstream import UpstreamError
@@ -34,7 +37,7 @@ class Limits:
 
     connections: int = 32
     idle_s: float = 15.0  # to send an event, or to take one
-    request_s: float = 120.0  # from connecting, or from the last transcript, to `audio-stop`
+    request_s: float = 120.0  # from connecting, or from the end of the last request, to `audio-stop`
 
 
 def _info(proxy: bool) -> Event:
@@ -62,13 +65,23 @@ class _Connection:
         self._loop = asyncio.get_running_loop()
         self._due = self._loop.time() + limits.request_s
         self._request: Request | None = None
+        self._allowance = Allowance()
         self.client = (writer.get_extra_info("peername") or ["local client"])[0]
 
+    @property
+    def working(self) -> bool:
+        """Whether it is in a request that is getting somewhere, for a client that is still there."""
+        gone = self._reader.at_eof() or self._writer.is_closing()
+        return not (gone or self._request is None or self._request.dawdling)
+
     async def _read(self) -> Event | None:
+        await self._allowance.wait()
+        if self._loop.time() >= self._due:  # events in the buffer would be read before any timer fires
+            self._time_out()
         # A bare timer, since `wait_for` would cost a task for every 10 ms of audio.
         timer = self._loop.call_at(min(self._loop.time() + self._limits.idle_s, self._due), self._time_out)
         try:
-            return await read_event(self._reader)
+            return await read_event(self._reader, self._allowance)
         finally:
             timer.cancel()
 
@@ -92,12 +105,16 @@ class _Connection:
             while event := await self._read():
                 if AudioChunk.is_type(event.type):
                     self._request = self._request or Request(witness, options, Recording(event), self.client)
+                    before_s = self._request.recording.seconds
                     self._request.recording.add(event)
+                    self._allowance.earn(self._request.recording.seconds - before_s)
                 elif AudioStop.is_type(event.type):
                     text = await self._request.answer() if self._request else ""
                     await self._write(Transcript(text).event())
+                    if self._request and self._request.recording.seconds:
+                        self._due = self._loop.time() + self._limits.request_s
                     await self._end_request()
-                    options, self._due = {}, self._loop.time() + self._limits.request_s
+                    options = {}
                 elif self._request and (AudioStart.is_type(event.type) or Transcribe.is_type(event.type)):
                     raise ProtocolError(f"{event.type} came in the middle of an utterance")
                 elif AudioStart.is_type(event.type):
@@ -124,6 +141,10 @@ class _Connection:
             # Closing with unread input would reset the connection, and the client might never see the error.
             await asyncio.wait_for(self._discard_input(), _LINGER_S)
 
+    def evict(self, text: str) -> None:
+        """Say that its place is needed, without waiting for it to listen."""
+        self._writer.write(json.dumps(Error(text, "busy").event().to_dict()).encode() + b"\n")
+
     async def _discard_input(self) -> None:
         while await self._reader.read(1 << 16):
             pass
@@ -136,8 +157,8 @@ class Service:
         self._witness = witness
         self._limits = limits or Limits()
         self._info = _info(proxy=witness.upstream is not None)
-        self._served: set[asyncio.Task[None]] = set()
-        self._refused: set[asyncio.Task[None]] = set()
+        self._served: dict[asyncio.Task[None], _Connection] = {}  # oldest first
+        self._leaving: dict[asyncio.Task[None], _Connection] = {}
 
     @contextlib.asynccontextmanager
     async def listening(self, address: Address) -> AsyncIterator[Address]:
@@ -150,7 +171,7 @@ class Service:
             yield address if address.path else replace(address, port=server.sockets[0].getsockname()[1])
         finally:
             server.close()
-            tasks = self._served | self._refused
+            tasks = self._served | self._leaving
             for task in tasks:
                 task.cancel()
             await asyncio.gather(*tasks, return_exceptions=True)
@@ -159,18 +180,34 @@ class Service:
 
     def _accept(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
         connection, most = _Connection(reader, writer, self._limits), self._limits.connections
+        busy = f"at the limit of {most} connections"
+        if len(self._served) >= most and (evicted := self._least_deserving(connection.client)):
+            self._leaving[evicted] = self._served.pop(evicted)
+            log.warning("%s: dropped for %s, %s", self._leaving[evicted].client, connection.client, busy)
+            self._leaving[evicted].evict(busy)
+            evicted.cancel()
         if len(self._served) < most:
             tasks, work = self._served, self._serve(connection)
-        elif len(self._refused) < most:
-            log.warning("%s: refused, as %d connections are open", connection.client, most)
-            tasks, work = self._refused, connection.fail(f"at the limit of {most} connections", "busy")
+        elif len(self._leaving) < most:
+            log.warning("%s: refused, %s", connection.client, busy)
+            tasks, work = self._leaving, connection.fail(busy, "busy")
         else:
             writer.transport.abort()
             return
         task = asyncio.create_task(work)
-        tasks.add(task)
-        task.add_done_callback(tasks.discard)
+        tasks[task] = connection
+        task.add_done_callback(lambda _: self._served.pop(task, None) or self._leaving.pop(task))
         task.add_done_callback(lambda _: writer.transport.abort())
+
+    def _least_deserving(self, newcomer: str) -> asyncio.Task[None] | None:
+        """The oldest connection that isn't working, or that of a client with more than its share."""
+        held = Counter(connection.client for connection in self._served.values())
+        claims = {
+            task: (-held[each.client], each.working)
+            for task, each in self._served.items()
+            if held[each.client] >= held[newcomer] + (2 if each.working else 0)
+        }
+        return min(claims, key=claims.__getitem__, default=None)
 
     async def _serve(self, connection: _Connection) -> None:
         try:

@@ -14,6 +14,7 @@ from urllib.parse import urlsplit
 from wyoming.event import Event
 
 from earwitness.errors import EarwitnessError
+from earwitness.service.wyoming.fairness import Allowance
 
 DEFAULT_PORT = 10300
 MAX_JSON_BYTES = 256 << 10  # of an event's header line, and of its data
@@ -114,7 +115,7 @@ def _length(header: dict[str, Any], name: str, limit: int) -> int:
     return length
 
 
-async def read_event(reader: asyncio.StreamReader) -> Event | None:
+async def read_event(reader: asyncio.StreamReader, allowance: Allowance | None = None) -> Event | None:
     """The next event, or None if the peer has closed. Lengths are checked before any of the body is read."""
     try:
         line = await reader.readline()
@@ -130,6 +131,8 @@ async def read_event(reader: asyncio.StreamReader) -> Event | None:
         raise ProtocolError("an event needs a type that is text, and data that is an object")
     data_length = _length(header, "data_length", MAX_JSON_BYTES)
     payload_length = _length(header, "payload_length", MAX_PAYLOAD_BYTES)
+    if allowance:
+        allowance.spend(len(line) + data_length, payload_length)
     try:
         if data_length:
             data |= _json_object(await reader.readexactly(data_length))
