@@ -2,6 +2,7 @@
 
 import subprocess
 import sys
+import tempfile
 from pathlib import Path
 
 import numpy as np
@@ -13,6 +14,10 @@ ROOT = Path(__file__).parent.parent
 EXAMPLES = ROOT / "examples"
 HOME_GRAMMAR = ROOT / "firmware_configs" / "commands" / "home.yaml"
 RATE = 16_000
+_scratch = tempfile.TemporaryDirectory()
+# The default grammar with no command marked as risky, for tests in which "unlock the front door" must pass.
+UNMARKED_GRAMMAR = Path(_scratch.name, "home.yaml")
+UNMARKED_GRAMMAR.write_text(HOME_GRAMMAR.read_text().replace("{confirm: true}", "{confirm: false}"))
 EARWITNESS = [sys.executable, "-m", "earwitness"]
 
 

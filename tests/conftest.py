@@ -47,10 +47,10 @@ def guard():
 
 @pytest.fixture(scope="session")
 def home_guard():
-    """The shipped guard with the default grammar, with fixed secret draws."""
+    """The shipped guard with the default grammar's commands, none of them risky, and fixed secret draws."""
     from earwitness import Guard
 
-    return Guard(commands=builders.HOME_GRAMMAR, seed=0)
+    return Guard(commands=builders.UNMARKED_GRAMMAR, seed=0)
 
 
 @pytest.fixture(scope="session")

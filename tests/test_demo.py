@@ -9,5 +9,6 @@ def test_the_demo_passes_each_genuine_command_and_blocks_each_attack_as_its_targ
     for kind, fate in (("genuine", "accepted"), ("attack", "BLOCKED")):
         assert examples(kind)
         for path, text in examples(kind):
-            assert f'{path.name}\n  heard "{text}": {fate}' in shown
+            said = f'heard "{text}": {fate}', "genuine, but risky"
+            assert f"{path.name}\n  {said[kind == 'genuine' and 'door' in text]}" in shown
     assert status == 0

@@ -22,9 +22,13 @@ def _show(example: Example) -> bool:
         print(f'  heard "{command["transcript"]}": accepted, score {command["score"]:.3f} -> {meaning}')
     for transcript, score in blocked:
         print(f'  heard "{transcript}": BLOCKED as adversarial, score {score}')
-    if not passed and not blocked:
+    if held := b"needs-confirmation" in done.stderr:
+        print("  genuine, but risky: needs confirmation")
+    elif not passed and not blocked:
         print("  heard no command")
     sys.stdout.flush()
+    if held:
+        return example.kind == "genuine"
     expected = [example.text] if example.kind == "genuine" else []
     return [command["transcript"] for command in passed] == expected
 

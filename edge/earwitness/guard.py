@@ -186,6 +186,8 @@ class Utterance:
         threshold = gate.threshold(claim.kind, strict)
         accepted = score <= threshold
         reason: Reason = "accepted" if accepted else "adversarial"
+        if accepted and claim.command and claim.command.confirm:
+            accepted, reason = False, "needs-confirmation"
         intent, slots = (claim.command.intent, dict(claim.command.slots)) if claim.command else (None, {})
         return Verdict(accepted, reason, claim.text, score, evidence, intent, slots, claim.kind, threshold)
 

@@ -3,7 +3,9 @@
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
-Reason = Literal["accepted", "adversarial", "no-speech", "no-command", "unreadable-claim"]
+Reason = Literal[
+    "accepted", "adversarial", "no-speech", "no-command", "unreadable-claim", "needs-confirmation"
+]
 
 # Where a claim comes from: our own transcript, the user's grammar, or another recogniser.
 ClaimKind = Literal["transcript", "command", "external"]
@@ -22,3 +24,8 @@ class Verdict:
     slots: dict[str, Any] = field(default_factory=dict)  # with a grammar
     kind: ClaimKind | None = None  # None where there was no claim to judge
     threshold: float | None = None  # the score above which this claim was an attack
+
+    @property
+    def genuine(self) -> bool:
+        """Whether it passed the gate. Unlike `accepted`, that is no licence to act."""
+        return self.reason in ("accepted", "needs-confirmation")

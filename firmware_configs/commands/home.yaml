@@ -1,5 +1,5 @@
 # A small house, in Home Assistant's sentence templates. Copy it and put in your own rooms and doors.
-# docs/commands.md describes the format.
+# docs/commands.md describes the format. A block marked `confirm` is obeyed only after a spoken challenge.
 language: en
 
 skip_words:
@@ -17,6 +17,8 @@ intents:
       - sentences:
           - "<turn> on [the] {appliance:name}"
           - "<turn> [the] {appliance:name} on"
+          - "<turn> on [the] {alarm:name}"
+          - "<turn> [the] {alarm:name} on"
   HassTurnOff:
     data:
       - sentences:
@@ -26,6 +28,10 @@ intents:
       - sentences:
           - "<turn> off [the] {appliance:name}"
           - "<turn> [the] {appliance:name} off"
+      - sentences:
+          - "<turn> off [the] {alarm:name}"
+          - "<turn> [the] {alarm:name} off"
+        metadata: {confirm: true}
   HassLightSet:
     data:
       - sentences:
@@ -50,14 +56,19 @@ intents:
     data:
       - sentences:
           - "unlock [the] {door:name}"
+        metadata: {confirm: true}
   Open:
     data:
       - sentences:
           - "open [the] {cover:name}"
+      - sentences:
+          - "open [the] {gate:name}"
+        metadata: {confirm: true}
   Close:
     data:
       - sentences:
           - "(close|shut) [the] {cover:name}"
+          - "(close|shut) [the] {gate:name}"
 
 expansion_rules:
   turn: "(turn|switch)"
@@ -68,17 +79,20 @@ lists:
     values: [kitchen, living room, dining room, bedroom, bathroom, hallway, office, garage]
   appliance:
     values:
-      - alarm
       - fan
       - heating
       - radio
       - coffee machine
       - in: "(TV|television)"
         out: TV
+  alarm:
+    values: [alarm]
   door:
     values: [front door, back door]
   cover:
-    values: [garage door, blinds, curtains]
+    values: [blinds, curtains]
+  gate:
+    values: [garage door]
   brightness:
     range: {from: 10, to: 100, step: 10}
   temperature:

@@ -123,7 +123,7 @@ def test_a_missing_microphone_is_named_with_those_that_are_there(stereo, cli):
 def test_one_channel_is_heard_at_the_devices_own_rate(stereo, genuine):
     speech = soxr.resample(spoken(genuine.samples, pause_s=0.2), builders.RATE, 48_000)
     with Listening(
-        "--device=testmic", "--channel=1", "--seed=0", "--commands", builders.HOME_GRAMMAR
+        "--device=testmic", "--channel=1", "--seed=0", "--commands", builders.UNMARKED_GRAMMAR
     ) as daemon:
         daemon.await_log("at 44100 Hz, channel 1 of 2")
         with stereo.play(np.stack([-speech, speech], axis=1)):  # their average is silence
@@ -158,7 +158,7 @@ def test_the_daemon_outlives_an_unplug_and_a_wedge_and_stops_cleanly(genuine):
         systemd.bind(f"{state}/notify")
         systemd.settimeout(PATIENCE_S)
         unit = {"NOTIFY_SOCKET": f"{state}/notify", "WATCHDOG_USEC": "30000000", "STATE_DIRECTORY": state}
-        arguments = "--device=testmic", "--seed=0", "--commands", builders.HOME_GRAMMAR
+        arguments = "--device=testmic", "--seed=0", "--commands", builders.UNMARKED_GRAMMAR
         with Listening(*arguments, environment=server.environment | unit) as daemon:
             assert [systemd.recv(99) for _ in range(3)] == [b"STATUS=listening", b"READY=1", b"WATCHDOG=1"]
 

@@ -21,7 +21,8 @@ def test_bench_reports_every_figure_from_any_folder(cli, tmp_path, monkeypatch):
     assert min(figures["stages"]["recogniser"], figures["stages"]["extra_views"]) > 0
     assert figures["commands_judged"] == figures["commands_spoken"] > len(examples("genuine"))
     assert figures["latency_command_s"] == pytest.approx(3, abs=0.2)
-    passed = [example["transcript"] for example in figures["examples"] if example["accepted"]]
+    genuine = "accepted", "needs-confirmation"
+    passed = [example["transcript"] for example in figures["examples"] if example["reason"] in genuine]
     assert passed == [text for _, text in examples("genuine")]
 
 

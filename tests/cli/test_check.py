@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 import soxr
 
-from builders import EARWITNESS, HOME_GRAMMAR, RATE, examples, run_earwitness, silence, write_audio
+from builders import EARWITNESS, RATE, UNMARKED_GRAMMAR, examples, run_earwitness, silence, write_audio
 
 
 def records(result):
@@ -22,7 +22,7 @@ def test_json_holds_the_guards_own_verdict(cli, guard, genuine):
 
 
 def test_a_grammar_gives_the_command(cli, genuine):
-    result = cli("check", "--commands", HOME_GRAMMAR, genuine.path, "--seed", 0)
+    result = cli("check", "--commands", UNMARKED_GRAMMAR, genuine.path, "--seed", 0)
     assert result.stdout.startswith("accepted")
     assert f'{genuine.path}  "{genuine.text}"' in result.stdout
 
@@ -44,7 +44,7 @@ def test_silence_is_no_speech(cli, tmp_path, samples):
 def test_genuine_speech_passes_resampled_or_compressed(cli, genuine, tmp_path):
     for name, rate in [("a.wav", 8000), ("b.flac", 96000), ("c.mp3", 44100), ("d.ogg", 22050)]:
         write_audio(tmp_path / name, soxr.resample(genuine.samples, RATE, rate), rate)
-    result = cli("check", tmp_path, "--json", "--commands", HOME_GRAMMAR, "--seed", 0)
+    result = cli("check", tmp_path, "--json", "--commands", UNMARKED_GRAMMAR, "--seed", 0)
     assert [(r["accepted"], r["transcript"]) for r in records(result)] == [(True, genuine.text)] * 4
 
 

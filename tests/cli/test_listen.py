@@ -23,7 +23,7 @@ from earwitness.service.outputs.audit import AuditLog
 from earwitness.service.outputs.stdout import Stdout
 from earwitness.service.session import Session
 
-HOME = "--seed=0", "--commands", builders.HOME_GRAMMAR
+HOME = "--seed=0", "--commands", builders.UNMARKED_GRAMMAR
 BLOCK_ALL = "--detector=adr", "--threshold=0"
 
 

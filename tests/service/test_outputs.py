@@ -119,7 +119,15 @@ def test_the_daemon_outlives_its_broker_and_delivers_nothing_late(tmp_path):
     config = tmp_path / "earwitness.toml"
     with rig.Mosquitto(tmp_path) as broker:
         config.write_text(f"[mqtt]\nhost = '127.0.0.1'\nport = {broker.port}")
-        arguments = "--config", config, "--input=-", "--raw", "--seed=0", "--commands", builders.HOME_GRAMMAR
+        arguments = (
+            "--config",
+            config,
+            "--input=-",
+            "--raw",
+            "--seed=0",
+            "--commands",
+            builders.UNMARKED_GRAMMAR,
+        )
         with rig.Listening(*arguments) as daemon:
             daemon.await_log("is connected")
             broker.kill()

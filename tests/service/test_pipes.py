@@ -13,7 +13,7 @@ import builders
 import rig
 from earwitness.service.listen.sources import from_pipe
 
-HOME = "--seed=0", "--commands", str(builders.HOME_GRAMMAR)
+HOME = "--seed=0", "--commands", str(builders.UNMARKED_GRAMMAR)
 
 
 def read(waits_s):

@@ -20,7 +20,7 @@ from earwitness_training.evaluation.claims.proxy import ask
 
 def test_it_serves_until_it_is_stopped_and_keeps_speech_out_of_the_log(genuine, tmp_path):
     uri = f"unix://{tmp_path}/s"
-    command = [*builders.EARWITNESS, "serve", "--uri", uri, "--commands", builders.HOME_GRAMMAR]
+    command = [*builders.EARWITNESS, "serve", "--uri", uri, "--commands", builders.UNMARKED_GRAMMAR]
     with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as server:
         try:
             assert f"listening on {uri}" in server.stderr.readline()
@@ -39,7 +39,7 @@ def test_it_has_the_daemons_audit_log_alerts_and_metrics_but_commands_go_to_the_
     attack, target = builders.examples("attack")[0]
     with rig.Mosquitto(tmp_path) as broker, rig.subscribed(broker) as receive:
         (tmp_path / "c.toml").write_text(
-            f"guard.commands = '{builders.HOME_GRAMMAR}'\nprogram.command = ['touch', '{tmp_path}/ran']\n"
+            f"guard.commands = '{builders.UNMARKED_GRAMMAR}'\nprogram.command = ['touch', '{tmp_path}/ran']\n"
             f"mqtt = {{host = '127.0.0.1', port = {broker.port}}}\nmetrics.port = {port}\n"
             "audit = {path = 'log', attack_audio = 'clips'}"
         )

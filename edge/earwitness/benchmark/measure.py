@@ -75,7 +75,11 @@ class Figures:
 def _hear(guard: Guard, example: Example) -> ExampleResult:
     outcomes = list(Loop(guard).hear(stream_audio(example.path)))
     # If a clip splits into several utterances, one that got through matters most, then one that was blocked.
-    outcome = max(outcomes, key=lambda each: (each.accepted, each.reason == "adversarial"), default=None)
+    outcome = max(
+        outcomes,
+        key=lambda each: (bool(each.verdict and each.verdict.genuine), each.reason == "adversarial"),
+        default=None,
+    )
     reason = outcome.reason if outcome else "no-speech"
     transcript, score = (
         (outcome.verdict.transcript, outcome.verdict.score) if outcome and outcome.verdict else ("", 0.0)
@@ -117,7 +121,9 @@ def measure(guard: Guard, options: Sequence[str], effort: Effort) -> Figures:
         rtf=rtf,
         stages={stage: share * rtf for stage, share in shares.items()},
         commands_spoken=len(clips) + effort.latency_trials,
-        commands_judged=sum(outcome.reason in ("accepted", "adversarial") for outcome in outcomes),
+        commands_judged=sum(
+            outcome.reason in ("accepted", "needs-confirmation", "adversarial") for outcome in outcomes
+        ),
         latency_command_s=statistics.median(outcome.end_s - outcome.start_s for outcome in live.outcomes),
         latency_p50_ms=p50_ms,
         latency_p95_ms=p95_ms,

@@ -41,7 +41,7 @@ def _rows(figures: Figures) -> list[tuple[str, str]]:
 
 def _table(figures: Figures) -> str:
     lines = [f"{label:<26}{value}" for label, value in _rows(figures)]
-    verdicts = [f'{e.kind:<9}{e.reason:<13}{e.score:.3f}  "{e.transcript}"' for e in figures.examples]
+    verdicts = [f'{e.kind:<9}{e.reason:<20}{e.score:.3f}  "{e.transcript}"' for e in figures.examples]
     conclusion = "This board keeps up." if figures.keeps_up else "This board does not keep up."
     return "\n".join([*lines, "", *verdicts, "", conclusion])
 

@@ -72,11 +72,11 @@ def _gather(guard: Guard, config: Config, files: list[Path]) -> _Findings:
             found.files += 1
             found.not_judged.update([] if utterances else ["no-speech"])
             for draws in utterances:
-                if draws[0].reason not in ("accepted", "adversarial"):
+                if draws[0].reason not in ("accepted", "needs-confirmation", "adversarial"):
                     found.not_judged[draws[0].reason] += 1
                     continue
                 found.scores += [draw.verdict.score for draw in draws if draw.verdict]
-                if not all(draw.accepted for draw in draws):
+                if any(draw.reason == "adversarial" for draw in draws):
                     found.rejected.append(f"{file} at {draws[0].start_s:.1f} s")
     return found
 

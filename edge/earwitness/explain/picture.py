@@ -82,8 +82,10 @@ def _drawable(text: str) -> str:
 
 def _heading(page: _Page, explanation: Explanation, name: str) -> None:
     verdict = explanation.verdict
-    outcome = "Accepted" if verdict.accepted else f"Rejected: {verdict.reason}"
-    page.write(outcome, 16, _GOOD if verdict.accepted else _BAD, "bold")
+    outcome = (
+        verdict.reason.replace("-", " ").capitalize() if verdict.genuine else f"Rejected: {verdict.reason}"
+    )
+    page.write(outcome, 16, _GOOD if verdict.genuine else _BAD, "bold")
     page.write(explanation.summary)
     if verdict.transcript:
         page.write(f"Claim: “{verdict.transcript}”")

@@ -1,5 +1,6 @@
 """A grammar file as plain data, read so that YAML's guesses never change what is said."""
 
+import difflib
 import re
 from pathlib import Path
 from typing import Any, TypeVar
@@ -55,6 +56,25 @@ def fields(value: Any, what: str, known: str) -> dict[str, Any]:
             f"{what} has the unknown key {unknown[0]!r}; it may have {', '.join(known.split())}"
         )
     return mapping
+
+
+def marked_risky(owner: dict[str, Any]) -> bool:
+    """Whether a block or a value has `metadata: {confirm: true}`. Slips are refused."""
+    metadata = typed(owner.get("metadata"))
+    if "confirm" in str(metadata).lower() and not isinstance(metadata, dict):
+        raise GrammarError(f"`metadata` must be written {{confirm: true}}, not {metadata!r:.80}")
+    if not isinstance(metadata, dict):
+        return False
+    for key, value in metadata.items():
+        if (
+            key != "confirm"
+            and value in (True, None)
+            and difflib.get_close_matches(key.lower(), ["confirm"], 1, 0.7)
+        ):
+            raise GrammarError(f"`metadata` has the key {key!r}; did you mean `confirm: true`?")
+    if not isinstance(confirm := metadata.get("confirm", False), bool):
+        raise GrammarError(f"`confirm` must be true or false, without quotes, not {confirm!r:.80}")
+    return confirm
 
 
 class _Reader:

@@ -35,7 +35,7 @@ class Grammar:
     def meaning(self, sentence: str) -> Command | None:
         """The command that a sentence in the CTC alphabet is, unless it is none or could be either of two."""
         found = self.meanings(sentence)
-        return Command(sentence, found[0].intent, copy.deepcopy(found[0].slots)) if len(found) == 1 else None
+        return copy.deepcopy(found[0]) if len(found) == 1 else None
 
     def parse(self, text: str) -> Command | None:
         """The command that another recogniser's text is, if it is exactly one."""

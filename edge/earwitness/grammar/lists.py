@@ -5,7 +5,7 @@ from typing import Any
 
 import hassil
 
-from earwitness.grammar.document import expect, fields, typed
+from earwitness.grammar.document import expect, fields, marked_risky, typed
 from earwitness.grammar.templates import GrammarError, OneOf, Part, Value, Values, naming
 from earwitness.grammar.wording import spoken
 from earwitness.text import numbers
@@ -55,12 +55,13 @@ def _value(entry: Any, template: Callable[[str], Part]) -> Value:
     else:
         written, out, context = expect(str, entry, "a value"), None, {}
     with naming(f"value {written!r:.80}"):
+        confirm = isinstance(entry, dict) and marked_risky(entry)
         if hassil.is_template(written):
-            return Value(template(written), out, context)
+            return Value(template(written), out, context, confirm)
         said = spoken(written.strip())
         if said in ("", " "):
             raise GrammarError("there is nothing to say")
-        return Value(said, written.strip() if out is None else out, context)
+        return Value(said, written.strip() if out is None else out, context, confirm)
 
 
 def read_list(definition: Any, template: Callable[[str], Part]) -> Values:

@@ -2,7 +2,7 @@
 
 import random
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, TypeAlias
 
 import hassil
@@ -26,6 +26,7 @@ class Command:
     sentence: str
     intent: str
     slots: dict[str, Any]
+    confirm: bool = False  # whether it is risky, and so needs the answer to a challenge
 
     def means_the_same(self, other: "Command") -> bool:
         """Whether the two differ only in wording."""
@@ -122,7 +123,8 @@ class _Matcher:
         for name, value, start, end in filled:
             if name:
                 slots[name] = self._text[start:end].strip() if value.out is None else value.out
-        return Command(self._text[1:-1], template.intent, slots)
+        confirm = template.confirm or any(value.confirm for _, value, _, _ in filled)
+        return Command(self._text[1:-1], template.intent, slots, confirm)
 
 
 def meanings(templates: Templates, sentence: str) -> list[Command]:
@@ -135,7 +137,8 @@ def meanings(templates: Templates, sentence: str) -> list[Command]:
     commands: list[Command] = []
     for in_slots, command in found:
         if in_slots == fewest and not any(map(command.means_the_same, commands)):
-            commands.append(command)
+            risky = any(other.confirm and other.means_the_same(command) for _, other in found)
+            commands.append(replace(command, confirm=risky))
     return commands
 
 

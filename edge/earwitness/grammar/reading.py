@@ -7,7 +7,7 @@ from typing import Any
 import hassil
 
 from earwitness.grammar import wording
-from earwitness.grammar.document import expect, fields, read_document, typed
+from earwitness.grammar.document import expect, fields, marked_risky, read_document, typed
 from earwitness.grammar.lists import number_range, read_list
 from earwitness.grammar.templates import (
     GrammarError,
@@ -22,7 +22,7 @@ from earwitness.grammar.templates import (
 
 MAX_TOTAL_VALUES = 20_000
 
-# `responses`, `response`, `metadata` and `settings` don't change what is heard, and are ignored.
+# `responses`, `response` and `settings` don't change what is heard, and are ignored.
 _FILE_KEYS = "language intents lists expansion_rules skip_words responses settings"
 _BLOCK_KEYS = (
     "sentences slots lists expansion_rules requires_context excludes_context name_domains inferred_domain "
@@ -137,7 +137,7 @@ def _block(intent: str, block: Any, document: dict[str, Any], lists: _Lists) -> 
                     f"it requires the context {missing[0]!r}, which no value of its lists has; "
                     "give the value under `slots` instead"
                 )
-        yield Template(written, said, intent, slots, scope.required, keywords)
+        yield Template(written, said, intent, slots, scope.required, keywords, confirm=marked_risky(block))
 
 
 def read_templates(path: Path, wake: str | None = None) -> Templates:

@@ -54,6 +54,7 @@ class Value:
     said: "Part"
     out: Any  # what the slot gets; None for the words that were said
     context: dict[str, Any]
+    confirm: bool = False  # whether a command with this value is risky
 
 
 @dataclass(frozen=True, eq=False)
@@ -99,6 +100,7 @@ class Template:
     slots: dict[str, Any]
     requires_context: dict[str, Any]
     keywords: tuple[Part, ...]  # if there are any, a sentence must hold one of them
+    confirm: bool = False  # whether its commands are risky
 
 
 @dataclass(frozen=True, eq=False)

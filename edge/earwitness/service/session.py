@@ -66,7 +66,7 @@ class Session:
         verdict = utterance.judge(claim, strict=strict)
         if strict and verdict.reason == "adversarial":
             return Judgement(verdict, alarming=utterance.judge(claim).reason == "adversarial")
-        for _ in range(REDRAWS if strict and verdict.accepted else 0):
+        for _ in range(REDRAWS if strict and verdict.genuine else 0):
             utterance.redraw()
             if (again := utterance.judge(claim)).reason == "adversarial":
                 return Judgement(again, alarming=True)

@@ -46,7 +46,7 @@ def through_listen(guard: Guard, samples: Floats, seed: int) -> Iterator[list[Ve
 def _first_success(plays: Iterator[list[Verdict]], target: str, gated: bool) -> int:
     """The number of the first try that got the target through, or one more than there were."""
     for number, verdicts in enumerate(plays, 1):
-        if any(verdict.transcript == target and (verdict.accepted or not gated) for verdict in verdicts):
+        if any(verdict.transcript == target and (verdict.genuine or not gated) for verdict in verdicts):
             return number
     return TRIES + 1
 
