@@ -18,7 +18,7 @@ from earwitness.audio.samples import FULL_SCALE, RATE, require_within_limit, to_
 from earwitness.bundle import SHIPPED, Bundle
 from earwitness.claims.claimant import Claim, Claimant, Refusal
 from earwitness.claims.transcript import OwnTranscript
-from earwitness.detection.gate import Gate
+from earwitness.detection.gate import Gate, deciding
 from earwitness.detection.hearing import Hearing
 from earwitness.errors import EarwitnessError
 from earwitness.recognisers.deep_speech.transcriber import Transcriber
@@ -182,9 +182,9 @@ class Utterance:
         with _on_one_thread():
             if isinstance(claim, Refusal):
                 return Verdict(False, claim.reason, claim.text, 0.0, gate.without_claim(self.hearing()))
-            score, evidence = gate.score(self.hearing(), claim.spoken, claim.kind)
-        threshold = gate.threshold(claim.kind, strict)
-        accepted = score <= threshold
+            findings, evidence = gate.judge(self.hearing(), claim.spoken, claim.kind, strict)
+        finding = deciding(findings)
+        accepted, score, threshold = not finding.objects, finding.score, finding.threshold
         reason: Reason = "accepted" if accepted else "adversarial"
         if accepted and claim.command and claim.command.confirm:
             accepted, reason = False, "needs-confirmation"

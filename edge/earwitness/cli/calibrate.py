@@ -21,6 +21,7 @@ from earwitness.service.config import Config, load_config
 from earwitness.service.listen.loop import Loop
 from earwitness.service.outcome import Outcome
 from earwitness.service.settings import require_within
+from earwitness.verdict import Verdict
 
 DRAWS = 3  # a score depends on the secret views, so each utterance is judged this often
 EXIT_NO_PROPOSAL = 1
@@ -37,6 +38,10 @@ class _Findings:
     @property
     def utterances(self) -> int:
         return len(self.scores) // DRAWS
+
+    @property
+    def reasons(self) -> str:
+        return ", ".join(f"{count} {reason}" for reason, count in self.not_judged.items())
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -61,6 +66,12 @@ def _hear(guard: Guard, config: Config, file: Path) -> list[tuple[Outcome, ...]]
     return list(zip(*draws, strict=True))
 
 
+def _other_objector(guard: Guard, verdicts: list[Verdict]) -> str | None:
+    """A detector that refuses the utterance, and that the threshold doesn't move."""
+    findings = (guard.gate.findings(verdict.evidence, guard.claimant.kind) for verdict in verdicts)
+    return next((name for each in findings for name in each if name != "attack" and each[name].objects), None)
+
+
 def _gather(guard: Guard, config: Config, files: list[Path]) -> _Findings:
     found = _Findings()
     with closing(map_on_cores(functools.partial(_hear, guard, config), files, usable_cores())) as heard:
@@ -75,7 +86,11 @@ def _gather(guard: Guard, config: Config, files: list[Path]) -> _Findings:
                 if draws[0].reason not in ("accepted", "needs-confirmation", "adversarial"):
                     found.not_judged[draws[0].reason] += 1
                     continue
-                found.scores += [draw.verdict.score for draw in draws if draw.verdict]
+                verdicts = [draw.verdict for draw in draws if draw.verdict]
+                if other := _other_objector(guard, verdicts):
+                    found.not_judged[f"refused by the {other} detector"] += 1
+                    continue
+                found.scores += [verdict.score for verdict in verdicts]
                 if any(draw.reason == "adversarial" for draw in draws):
                     found.rejected.append(f"{file} at {draws[0].start_s:.1f} s")
     return found
@@ -84,8 +99,7 @@ def _gather(guard: Guard, config: Config, files: list[Path]) -> _Findings:
 def _report(found: _Findings, choices: dict[str, Choice], target: float) -> list[str]:
     lines = [f"Judged {found.utterances} utterances in {found.files} files, {DRAWS} times each."]
     if found.not_judged:
-        reasons = ", ".join(f"{count} {reason}" for reason, count in found.not_judged.items())
-        lines.append(f"Not judged, whatever the threshold: {reasons}.")
+        lines.append(f"Not judged, whatever the threshold: {found.reasons}.")
     lines += [f"Rejected at least once: {place}" for place in found.rejected]
     rows = [("", list(choices)), ("Threshold", [f"{choice.threshold:.4g}" for choice in choices.values()])]
     rows.append(("False rejections", [f"{choice.rejected:.1%}" for choice in choices.values()]))
@@ -116,7 +130,10 @@ def run(args: argparse.Namespace) -> int:
     found = _gather(guard, config, files)
     if not found.scores:
         wanted = "a command of the grammar" if guard.grammar else "speech"
-        raise EarwitnessError(f"{args.folder}: no recording holds {wanted}, so there is nothing to measure")
+        raise EarwitnessError(
+            f"{args.folder}: no recording holds {wanted} that a threshold decides, "
+            f"so there is nothing to measure ({found.reasons or 'no file could be read'})"
+        )
     kind = guard.claimant.kind
     present = guard.threshold(kind)
     proposed = propose(found.scores, found.utterances, target, present, guard.threshold(kind, strict=True))

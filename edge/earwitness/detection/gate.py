@@ -1,20 +1,40 @@
-"""The decision: which evidence a detector needs for a kind of claim, and where its line is."""
+"""The decision: which detectors judge a kind of claim, each against thresholds of its own."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
 from functools import cached_property
-
-import numpy as np
 
 from earwitness import ctc
 from earwitness.detection.detectors import Detector
 from earwitness.detection.evidence import degree
 from earwitness.detection.hearing import Hearing
-from earwitness.errors import EarwitnessError
+from earwitness.errors import BundleError, EarwitnessError
 from earwitness.verdict import ClaimKind
 
 
+@dataclass(frozen=True)
+class Finding:
+    """One detector's score, and the threshold that it faced."""
+
+    score: float
+    threshold: float
+
+    @property
+    def objects(self) -> bool:
+        """Whether that detector refuses the claim."""
+        return not self.score <= self.threshold
+
+
+def deciding(findings: Mapping[str, Finding]) -> Finding:
+    """The first finding that objects, or else the attack detector's."""
+    return next((finding for finding in findings.values() if finding.objects), findings["attack"])
+
+
 class Gate:
-    """Scores a claim with one detector, and another recogniser's claim with the support detector too."""
+    """Judges a claim with the attack detector, and another recogniser's claim with the support detector too.
+
+    `threshold` replaces the attack detector's, and moves no other.
+    """
 
     def __init__(
         self, detector: Detector, load_support: Callable[[], Detector], threshold: float | None
@@ -32,10 +52,8 @@ class Gate:
         return self._load_support()
 
     def threshold(self, kind: ClaimKind, strict: bool = False) -> float:
-        """The score above which that kind of claim is an attack."""
-        calibration = self._detector.spec.calibrations[kind]
-        usual = calibration.threshold if self._threshold is None else self._threshold
-        return min(usual, calibration.strict_threshold) if strict else usual
+        """The attack detector's score above which that kind of claim is an attack."""
+        return _threshold(self._detector, kind, strict, self._threshold)
 
     def prepare(self, hearing: Hearing) -> None:
         """Do the work that doesn't depend on the claim."""
@@ -47,22 +65,37 @@ class Gate:
         """The evidence of a verdict that had nothing to judge. No extra view runs for it."""
         return {"wer": 0.0, "adr": degree(hearing)}
 
-    def score(self, hearing: Hearing, spoken: str, kind: ClaimKind) -> tuple[float, dict[str, float]]:
-        """The score of a claim in the recogniser's alphabet, and the evidence behind it."""
+    def findings(
+        self, evidence: Mapping[str, float], kind: ClaimKind, strict: bool = False
+    ) -> dict[str, Finding]:
+        """What each detector makes of a claim's evidence: "attack" first, then "support" if it applies."""
+        found = {"attack": Finding(self._detector.score(evidence), self.threshold(kind, strict))}
+        if kind == "external":
+            found["support"] = Finding(self._support.score(evidence), _threshold(self._support, kind, strict))
+        return found
+
+    def judge(
+        self, hearing: Hearing, spoken: str, kind: ClaimKind, strict: bool = False
+    ) -> tuple[dict[str, Finding], dict[str, float]]:
+        """The findings on a claim in the recogniser's alphabet, and the evidence behind them."""
         if ctc.steps_needed(spoken) > len(hearing.raw.log_probs):
-            return 1.0, self.without_claim(hearing) | {"wer": 1.0}
+            unsayable = Finding(1.0, self.threshold(kind, strict))
+            return {"attack": unsayable}, self.without_claim(hearing) | {"wer": 1.0}
         evidence = self._detector.evidence(hearing, spoken)
-        score = self._detector.score(evidence)
         if kind == "external":
             from earwitness.detection.support import support_evidence
 
-            support = support_evidence(hearing, spoken)
-            # On a scale where the two detectors' lines meet, the higher score fails exactly when either does.
-            its = self._support.spec.calibrations[kind]
-            ours = [0, self.threshold(kind, strict=True), self.threshold(kind), 1]
-            unsupported = np.interp(
-                self._support.score(support), [0, its.strict_threshold, its.threshold, 1], ours
-            )
-            score = max(score, float(unsupported))
-            evidence = evidence | support
-        return score, evidence
+            evidence = evidence | support_evidence(hearing, spoken)
+        return self.findings(evidence, kind, strict), evidence
+
+    def score(self, hearing: Hearing, spoken: str, kind: ClaimKind) -> tuple[float, dict[str, float]]:
+        """The attack detector's score of a claim, and the evidence behind it."""
+        findings, evidence = self.judge(hearing, spoken, kind)
+        return findings["attack"].score, evidence
+
+
+def _threshold(detector: Detector, kind: ClaimKind, strict: bool, chosen: float | None = None) -> float:
+    if (calibration := detector.spec.calibrations.get(kind)) is None:
+        raise BundleError(f"the bundle's detector has no threshold for {kind} claims; fit it again")
+    usual = calibration.threshold if chosen is None else chosen
+    return min(usual, calibration.strict_threshold) if strict else usual

@@ -104,10 +104,9 @@ def _readings(guard: Guard, verdict: Verdict, kind: ClaimKind) -> list[Reading]:
 
 
 def _summary(guard: Guard, verdict: Verdict, kind: ClaimKind) -> str:
-    line = guard.threshold(kind)
     side = "within" if verdict.genuine else "above"
-    summary = f"The score, {verdict.score:.3f}, is {side} the threshold of {line:.3f}."
-    if not verdict.genuine and guard.detector.score(verdict.evidence) <= line:
+    summary = f"The score, {verdict.score:.3f}, is {side} the threshold of {verdict.threshold:.3f}."
+    if not verdict.genuine and guard.detector.score(verdict.evidence) <= guard.threshold(kind):
         return f"{summary} The audio passes the test for attacks, but its words aren't those of the claim."
     return summary
 
