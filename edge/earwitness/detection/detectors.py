@@ -1,5 +1,6 @@
 """Detectors: evidence in, a score from 0 to 1 out."""
 
+import zipfile
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -8,8 +9,10 @@ import numpy as np
 
 from earwitness.detection.evidence import DEFAULT_VIEWS, PAPER_VIEWS, default_evidence, paper_evidence
 from earwitness.detection.hearing import Hearing
-from earwitness.recognisers.hardened import load_weights
+from earwitness.errors import BundleError
+from earwitness.recognisers.hardened import Weights, load_weights
 from earwitness.runtime.litert import Network
+from earwitness.runtime.verified import PrivateCopy
 
 
 @dataclass(frozen=True)
@@ -34,13 +37,25 @@ class DetectorSpec:
     source: str | None = None  # the MLP as a Keras file, which the white-box attack needs
 
 
+def _listener(path: Path) -> Weights:
+    try:
+        return load_weights(path)
+    except (ValueError, TypeError, EOFError, zipfile.BadZipFile) as error:
+        raise BundleError(f"{path}: not a hardened listener's weights; copy the bundle again") from error
+
+
 class Detector:
     """The paper's collaborative detector, an MLP over evidence, or one of its single measurements."""
 
-    def __init__(self, spec: DetectorSpec, folder: Path) -> None:
+    def __init__(self, spec: DetectorSpec, files: Mapping[str, PrivateCopy]) -> None:
         self.spec = spec
-        self._network = Network(folder / spec.network) if spec.network else None
-        self.listener = load_weights(folder / spec.listener) if spec.listener else None
+        self._network = files[spec.network].load(Network) if spec.network else None
+        self.listener = files[spec.listener].load(_listener) if spec.listener else None
+        inputs = self._network.input_shapes if self._network else {"evidence": (1, 1)}
+        if inputs != {"evidence": (1, len(spec.features))}:
+            raise BundleError(
+                "the bundle lists other evidence than its detector takes; copy the bundle again"
+            )
         self.views = DEFAULT_VIEWS if spec.listener else PAPER_VIEWS
 
     def evidence(self, hearing: Hearing, claim: str) -> dict[str, float]:
@@ -51,6 +66,10 @@ class Detector:
 
     def score(self, evidence: Mapping[str, float]) -> float:
         """Higher means more likely an attack. Evidence that isn't a number scores 1."""
+        if unknown := [name for name in self.spec.features if name not in evidence]:
+            raise BundleError(
+                f"the bundle's detector needs the unknown evidence {unknown[0]!r}; upgrade Earwitness"
+            )
         features = np.array([[evidence[name] for name in self.spec.features]], np.float32)
         if not np.isfinite(features).all():
             return 1.0

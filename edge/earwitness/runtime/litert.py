@@ -53,7 +53,10 @@ def _mute_exit() -> None:
 
 
 class Network:
-    """A TFLite model with one signature, whose tensors are float32 and of fixed shape. Thread-safe."""
+    """A TFLite model with one signature, whose tensors are float32 and of fixed shape. Thread-safe.
+
+    The file is mapped, not read, so it must be one that nothing will change: see `verified.PrivateCopy`.
+    """
 
     def __init__(self, path: Path, *, xnnpack: bool = True) -> None:
         # The weight cache makes the unrolled LSTM steps share one packed copy of their weights,

@@ -12,6 +12,8 @@ from pathlib import Path
 
 import ai_edge_litert
 
+from earwitness.runtime.verified import file_in_memory
+
 PLUGIN = "libLiteRtWebGpuAccelerator.so"
 
 _IDENTITY_BYTES = 24  # of an ELF header: word size, byte order, "shared object" and the machine
@@ -48,7 +50,7 @@ def keep_gpu_plugin_out() -> str:
         with plugin.open("rb") as file:
             identity = file.read(_IDENTITY_BYTES)
         # It stays open: the linker also knows the library by this path, which must not come to mean another.
-        descriptor = os.memfd_create("no-gpu")
+        descriptor = file_in_memory()
         os.write(descriptor, _empty_library(identity, PLUGIN))
         ctypes.CDLL(f"/proc/self/fd/{descriptor}")
     return os.devnull

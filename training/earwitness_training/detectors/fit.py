@@ -2,7 +2,6 @@
 
 import dataclasses
 import io
-import tempfile
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
@@ -16,6 +15,7 @@ from earwitness.bundle import SHIPPED
 from earwitness.detection.detectors import Detector, DetectorSpec
 from earwitness.errors import EarwitnessError
 from earwitness.recognisers.hardened import load_weights
+from earwitness.runtime.verified import PrivateCopy
 from earwitness_training.bundling import FittedDetector, read_bundle
 from earwitness_training.cache import CACHE
 from earwitness_training.data.cases import Case, every_variant
@@ -73,13 +73,9 @@ def _train(name: str, rows: Sequence[Row], seed: int) -> FittedDetector:
 
 def scores_of(name: str, fitted: FittedDetector, rows: Sequence[Row]) -> Floats:
     """The rows' scores, from the exported network as the device runs it."""
-    with tempfile.TemporaryDirectory() as folder:
-        Path(folder, "mlp.tflite").write_bytes(fitted.network or b"")
-        spec = dataclasses.replace(
-            fitted.spec, network="mlp.tflite" if fitted.network else None, listener=None
-        )
-        detector = Detector(spec, Path(folder))
-        return np.array([detector.score(_evidence(name, row)) for row in rows])
+    spec = dataclasses.replace(fitted.spec, network=name if fitted.network else None, listener=None)
+    detector = Detector(spec, {name: PrivateCopy(Path(name), fitted.network or b"")})
+    return np.array([detector.score(_evidence(name, row)) for row in rows])
 
 
 def fit_one(name: str, rows: Sequence[Row], seed: int = 0) -> FittedDetector:

@@ -13,6 +13,7 @@ from earwitness.bundle import Bundle, file_hash
 from earwitness.detection.detectors import Calibration, Detector, DetectorSpec
 from earwitness.detection.thresholds import threshold_at
 from earwitness.errors import EarwitnessError
+from earwitness.runtime.verified import PrivateCopy
 from earwitness.saving import save
 from earwitness_training.bundling import read_bundle
 from earwitness_training.cache import CACHE, Cache, file_state, source_of
@@ -64,13 +65,15 @@ def fit_paper_detectors(measured: Sequence[Measured], folder: Path) -> dict[str,
     if len(set(is_attack)) < 2:
         raise EarwitnessError("too few working attacks or genuine clips to fit detectors; use more clips")
     folder.mkdir(parents=True, exist_ok=True)
-    save(folder / "paper.tflite", export_mlp(fit_paper_mlp(evidence, is_attack, seed=0)))
+    mlp = export_mlp(fit_paper_mlp(evidence, is_attack, seed=0))
+    save(folder / "paper.tflite", mlp)
+    files = {"paper.tflite": PrivateCopy(folder / "paper.tflite", mlp)}
 
     def detector(features: list[str], network: str | None) -> Detector:
-        scoring = Detector(DetectorSpec(features, network, {}), folder)
+        scoring = Detector(DetectorSpec(features, network, {}), files)
         genuine = [scoring.score(each) for case, each in clean if not case.family]
         line = min(threshold_at(genuine, PAPER_SHARE), HIGHEST)
-        return Detector(DetectorSpec(features, network, {"transcript": Calibration(line, line)}), folder)
+        return Detector(DetectorSpec(features, network, {"transcript": Calibration(line, line)}), files)
 
     single = {name: detector([name], None) for name in PAPER_FEATURES}
     return single | {"paper": detector(PAPER_FEATURES, "paper.tflite")}

@@ -7,6 +7,7 @@ import numpy as np
 
 from earwitness.arrays import Floats
 from earwitness.ctc import CLASSES, log_softmax
+from earwitness.errors import BundleError
 from earwitness.features.filter_banks import WINDOW_FEATURES
 from earwitness.runtime.litert import Network
 
@@ -35,6 +36,8 @@ class LiteRecogniser:
 
     def __init__(self, path: Path, delay_steps: int) -> None:
         self.network = Network(path)
+        if self.network.input_shapes.keys() != {"windows", "state"}:
+            raise BundleError(f"{path}: not a streaming Deep Speech; copy the bundle again")
         self.delay_steps = delay_steps
 
     def start(self) -> Stream:
