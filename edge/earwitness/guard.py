@@ -12,7 +12,10 @@ from numpy.typing import ArrayLike
 from threadpoolctl import ThreadpoolController
 
 from earwitness import ctc
-from earwitness.audio.files import read_audio
+from earwitness.agreement import require_agreement
+from earwitness.audio.files import read_recording
+from earwitness.audio.offset import OffsetRemover
+from earwitness.audio.recording import Recording
 from earwitness.audio.resample import resample
 from earwitness.audio.samples import FULL_SCALE, RATE, require_within_limit, to_16_bit_units
 from earwitness.bundle import SHIPPED, Bundle
@@ -20,7 +23,7 @@ from earwitness.claims.claimant import Claim, Claimant, Refusal
 from earwitness.claims.transcript import OwnTranscript
 from earwitness.detection.gate import Gate, deciding
 from earwitness.detection.hearing import Hearing
-from earwitness.errors import EarwitnessError
+from earwitness.errors import AudioError, EarwitnessError
 from earwitness.recognisers.deep_speech.transcriber import Transcriber
 from earwitness.verdict import ClaimKind, Reason, Verdict
 
@@ -108,11 +111,29 @@ class Guard:
         """Start an utterance, to feed as its audio arrives."""
         return Utterance(self)
 
-    def check(self, audio: StrPath | ArrayLike, claim: str | None = None, *, rate: int = RATE) -> Verdict:
-        """Judge a whole clip as one utterance: a file, or a mono array (int16, or float within ±1)."""
+    def check(
+        self,
+        audio: StrPath | Recording | ArrayLike,
+        claim: str | None = None,
+        *,
+        rate: int = RATE,
+        channel: int | None = None,
+    ) -> Verdict:
+        """Judge a whole clip as one utterance: a file, or a mono array (int16, or float within ±1).
+
+        A file whose channels say different things raises `AudioError`, unless `channel` picks one.
+        """
         if isinstance(audio, str | os.PathLike):
-            audio = read_audio(Path(audio))
-        elif rate != RATE:
+            audio = read_recording(Path(audio), channel)
+        elif channel is not None:
+            raise AudioError("only a file has channels to choose from; pass an array's channel itself")
+        if isinstance(audio, Recording):
+            utterance = self.begin()
+            utterance.feed(audio.mono())
+            verdict = utterance.finish(claim)
+            require_agreement(self, audio, utterance, verdict)
+            return verdict
+        if rate != RATE:
             samples = to_16_bit_units(audio) / FULL_SCALE
             if rate > 0:
                 require_within_limit(len(samples) / rate)
@@ -127,6 +148,7 @@ class Utterance:
 
     def __init__(self, guard: Guard) -> None:
         self._guard = guard
+        self._offset = OffsetRemover()
         self._transcriber = Transcriber(guard.recogniser)
         self._proposer = guard.claimant.start()
         self._hearing: Hearing | None = None
@@ -140,6 +162,7 @@ class Utterance:
         """Take the next 16 kHz mono samples (int16, or float within ±1) and transcribe what they complete."""
         block = to_16_bit_units(samples)
         require_within_limit((self._transcriber.samples + len(block)) / RATE)
+        block = self._offset.feed(block)
         self._hearing = None
         with _on_one_thread():
             self._proposer.feed(block, self._transcriber.feed(block))

@@ -4,24 +4,22 @@ import io
 import os
 import re
 import shutil
-import struct
 import tempfile
 from collections.abc import Generator, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
-from typing import BinaryIO
+from typing import BinaryIO, NamedTuple
 
 import soundfile
 
 from earwitness.arrays import Floats
-from earwitness.audio import wav
+from earwitness.audio.containers import PAST_THE_END, ambiguous, chunks, mp3, ogg, tags, wav
+from earwitness.audio.containers.part import Part
 from earwitness.audio.resample import require_usable_rate
 from earwitness.errors import AudioError
 
 MAX_CHANNELS = 16
 MAX_PIPED_MB = 256  # of formats other than WAV, which can't be decoded as they arrive
-
-Block = tuple[Floats, int]  # [frames, channels] on a scale of ±1, and the sample rate
 
 _FILE_BLOCK_S = 1.0
 _PIPE_BLOCK_S = 0.1
@@ -29,15 +27,21 @@ _UNKNOWN_LENGTH = 2**63 - 1
 
 _START_BYTES = 12
 _WAV = re.compile(rb"RIFF....WAVE", re.DOTALL)
-_MP3 = re.compile(rb"ID3|\xff[\xe2-\xe7\xf2-\xf7\xfa-\xff]")
-_OTHER = re.compile(rb"fLaC|OggS|RF64|RIFX|riff|FORM|\.snd|caff|NIST")
+_OTHER = re.compile(b"|".join([b"ID3|fLaC|OggS", mp3.START.pattern, chunks.START.pattern]))
 _SIZE_MISMATCH = re.compile(r"(?:RIFX|Riff size|riff|FORM|Data Size) *: (\d+) \(should be (\d+)\)")
-_OGG_PAGE = struct.Struct("<4sxB20xB")
-_OGG_FIRST_PAGE, _OGG_LAST_PAGE = 2, 4
-_MP3_CLOSING_TAGS = re.compile(rb"\A(APETAGEX|LYRICSBEGIN).*|TAG.{125}\Z", re.DOTALL)
-_MAX_MP3_FRAME_BYTES = 1441
+_FLAC_LENGTH, _FLAC_LENGTH_BITS = slice(21, 26), 36
+_MAX_FOREIGN_TAG_BYTES = 1024  # of an MP3's kind of tag, at the end of another kind of file
+_SAMPLE_BYTES = {"PCM_16": 2, "PCM_24": 3, "PCM_32": 4, "FLOAT": 4, "DOUBLE": 8}
+_SAMPLE_BYTES |= dict.fromkeys(["PCM_S8", "PCM_U8", "ULAW", "ALAW"], 1)
+_NOT_AUDIO = "not audio in WAV, FLAC, MP3 or Ogg format; `ffmpeg -i IN OUT.wav` converts others"
 
-_JOINED = "holds several recordings joined end to end; convert it to one, as with `ffmpeg -i IN OUT.wav`"
+
+class Block(NamedTuple):
+    """A stretch of a recording."""
+
+    samples: Floats  # [frames, channels] on a scale of ±1
+    rate: int
+    stated_s: float | None = None  # where a WAV says that it ends, which may be too soon
 
 
 class _Sound(soundfile.SoundFile):  # type: ignore[misc]
@@ -46,8 +50,11 @@ class _Sound(soundfile.SoundFile):  # type: ignore[misc]
         return False
 
 
-def _blocks(source: int | BinaryIO) -> Iterator[Block]:
-    """Decode until the samples run out. The stated length is compared afterwards, and sizes nothing."""
+def _blocks(source: int | io.IOBase, held_bytes: int = 0) -> Generator[Block, None, tuple[int, int]]:
+    """Decode until the samples run out. The stated length is compared afterwards, and sizes nothing.
+
+    Returns the number of frames and their rate. `held_bytes` is how many bytes of samples the file has.
+    """
     frames = 0
     try:
         # libsndfile closes a descriptor that it fails to open, so it gets its own.
@@ -57,11 +64,14 @@ def _blocks(source: int | BinaryIO) -> Iterator[Block]:
             if sound.channels > MAX_CHANNELS:
                 raise AudioError(f"has {sound.channels} channels, and the limit is {MAX_CHANNELS}")
             for stated, present in _SIZE_MISMATCH.findall(sound.extra_info):
-                if int(present) + 1 < int(stated) < wav.STAND_IN_BYTES:
+                if int(present) + 1 < int(stated) < chunks.STAND_IN_BYTES:
                     raise AudioError(f"truncated: only {present} of its {stated} bytes are there")
+            sample_bytes = _SAMPLE_BYTES.get(sound.subtype, held_bytes)
+            if held_bytes > sound.frames * sound.channels * sample_bytes + chunks.SLACK_BYTES:
+                raise ambiguous(PAST_THE_END)
             while len(block := sound.read(round(_FILE_BLOCK_S * rate), "float32", always_2d=True)):
                 frames += len(block)
-                yield block, rate
+                yield Block(block, rate)
             if frames < sound.frames < _UNKNOWN_LENGTH:
                 raise AudioError(
                     f"truncated or damaged: only {frames} of its {sound.frames} samples are there"
@@ -71,85 +81,90 @@ def _blocks(source: int | BinaryIO) -> Iterator[Block]:
             raise AudioError(f"truncated or damaged after {frames / rate:.0f} s") from error
         detail = error.error_string.removeprefix("Error : ").rstrip(".")
         raise AudioError(f"truncated, damaged or in an unsupported encoding ({detail})") from error
-
-
-def _from_start(file: BinaryIO) -> Iterator[Block]:
-    os.lseek(file.fileno(), 0, os.SEEK_SET)
-    return _blocks(file.fileno())
+    return frames, rate
 
 
 def _wav(file: BinaryIO) -> Iterator[Block]:
     header = wav.read_header(file)
     if file.seekable() and wav.length_is_true(file, header):
-        yield from _from_start(file)
+        os.lseek(file.fileno(), 0, os.SEEK_SET)
+        yield from _blocks(file.fileno(), header.stated_bytes or 0)
         return
+    stated_s = header.stated_bytes / header.bytes_per_s if header.stated_bytes else None
     for piece in wav.pieces(file, header, _FILE_BLOCK_S if file.seekable() else _PIPE_BLOCK_S):
-        yield from _blocks(io.BytesIO(piece))
+        yield from (block._replace(stated_s=stated_s) for block in _blocks(io.BytesIO(piece)))
 
 
-def _skip_id3(file: BinaryIO) -> bytes:
-    """Move past any ID3v2 tags and their padding, and peek at what follows."""
-    while len(tag := file.read(10)) == 10 and tag.startswith(b"ID3"):
-        file.seek(sum(byte << 7 * place for place, byte in enumerate(reversed(tag[6:]))), os.SEEK_CUR)
-    following = (tag + file.read(1 << 16)).lstrip(b"\0")
-    file.seek(-len(following), os.SEEK_CUR)
-    return following[:_START_BYTES]
-
-
-def _pour(file: BinaryIO, descriptor: int) -> None:
+def _pour(file: Part, descriptor: int) -> None:
     with suppress(BrokenPipeError), os.fdopen(descriptor, "wb") as pipe:
         shutil.copyfileobj(file, pipe)
 
 
-def _mp3(file: BinaryIO) -> Iterator[Block]:
+def _mp3(file: BinaryIO, start: int, tags_at: int, size: int) -> Iterator[Block]:
     """Decode through a pipe. Given a file, libsndfile guesses a length from its size and stops there."""
     reading, writing = os.pipe()
-    with ThreadPoolExecutor(1) as thread, os.fdopen(reading, "rb") as pipe:
-        pouring = thread.submit(_pour, file, writing)
-        yield from _blocks(reading)
-        undecoded = pipe.read(1 << 20)
+    with ThreadPoolExecutor(1) as thread, os.fdopen(reading, "rb"):
+        pouring = thread.submit(_pour, Part(file, start, tags_at), writing)
+        frames, _ = yield from _blocks(reading)
     pouring.result()
-    if len(_MP3_CLOSING_TAGS.sub(b"", undecoded).strip(b"\0")) > _MAX_MP3_FRAME_BYTES:
-        raise AudioError(_JOINED)
+    mp3.require_all_decoded(Part(file, start, size), tags_at - start, frames)
 
 
-def _require_one_whole_ogg(file: BinaryIO) -> None:
-    """libsndfile stops without a word at a cut, and at the end of the first of several recordings."""
-    size, at, flags = os.fstat(file.fileno()).st_size, 0, 0
-    while len(page := os.pread(file.fileno(), _OGG_PAGE.size + 255, at)) >= _OGG_PAGE.size:
-        if not page.startswith(b"OggS"):
-            break
-        ended = flags & _OGG_LAST_PAGE
-        _, flags, segments = _OGG_PAGE.unpack_from(page)
-        if ended and flags & _OGG_FIRST_PAGE:
-            raise AudioError(_JOINED)
-        at += _OGG_PAGE.size + segments + sum(page[_OGG_PAGE.size :][:segments])
-    if at > size or not flags & _OGG_LAST_PAGE:
-        raise AudioError("truncated or damaged: its last Ogg page is missing")
+def _flac(file: BinaryIO, start: int, tags_at: int, size: int) -> Iterator[Block]:
+    """Decode with the stated length hidden, as libsndfile stops there and ffmpeg doesn't."""
+    head = Part(file, start, tags_at).bytes_at(0, _FLAC_LENGTH.stop)
+    other_bits, stated = divmod(int.from_bytes(head[_FLAC_LENGTH], "big"), 1 << _FLAC_LENGTH_BITS)
+    head = head[: _FLAC_LENGTH.start] + (other_bits << _FLAC_LENGTH_BITS).to_bytes(5, "big")
+    frames, _ = yield from _blocks(Part(file, start, tags_at, head))
+    if frames < stated:
+        raise AudioError(f"truncated or damaged: only {frames} of its {stated} samples are there")
+    if frames > stated > 0:
+        raise ambiguous(PAST_THE_END)
+    if size - tags_at > _MAX_FOREIGN_TAG_BYTES:
+        raise ambiguous("ends with a long tag, which is no part of FLAC")
 
 
 def _seekable(file: BinaryIO) -> Iterator[Block]:
-    file.seek(0)
-    start = _skip_id3(file)
-    if _MP3.match(start):
-        yield from _mp3(file)
-        return
-    yield from _from_start(file)
-    if start.startswith(b"OggS"):
-        _require_one_whole_ogg(file)
+    start, tags_at = tags.opening_tags_end(file), tags.closing_tags_start(file)
+    size = os.fstat(file.fileno()).st_size
+    content = Part(file, start, tags_at)
+    head = content.bytes_at(0, _START_BYTES)
+    if mp3.START.match(head):
+        yield from _mp3(file, start, tags_at, size)
+    elif head.startswith(b"fLaC"):
+        yield from _flac(file, start, tags_at, size)
+    elif head.startswith(b"OggS"):
+        held_s = ogg.seconds_held(Part(file, start, size))
+        frames, rate = yield from _blocks(content)
+        ogg.require_all_decoded(held_s, frames / rate)
+    elif chunks.START.match(head):
+        # A closing tag could hide samples here, so only one too short to hold a word is left out.
+        content = Part(file, start, tags_at if size - tags_at <= _MAX_FOREIGN_TAG_BYTES else size)
+        os.lseek(file.fileno(), 0, os.SEEK_SET)
+        # libsndfile tries impossible seeks in some of these, which only the kernel refuses as it expects.
+        yield from _blocks(
+            file.fileno() if content.size == size else content, chunks.sample_bytes_held(content)
+        )
+    elif _WAV.match(head):
+        with tempfile.TemporaryFile() as copy:
+            shutil.copyfileobj(Part(file, start, size), copy)
+            copy.seek(0)
+            yield from decode(copy)
+    else:
+        raise AudioError(_NOT_AUDIO if head else "truncated: it ends inside its tags")
 
 
 def decode(file: BinaryIO) -> Generator[Block, None, None]:
-    """The blocks of an open file or pipe, whatever its name. Raises `AudioError` if any are missing."""
+    """The blocks of an open file or pipe, whatever its name. `AudioError` if it is broken or ambiguous."""
     start = file.read(_START_BYTES)
     if not start:
         raise AudioError("empty")
     if _WAV.match(start):
         yield from _wav(file)
-    elif not _MP3.match(start) and not _OTHER.match(start):
+    elif not _OTHER.match(start):
         if len(start) < _START_BYTES and start.startswith(b"RIFF"):
             raise AudioError("truncated: it ends inside its WAV header")
-        raise AudioError("not audio in WAV, FLAC, MP3 or Ogg format; `ffmpeg -i IN OUT.wav` converts others")
+        raise AudioError(_NOT_AUDIO)
     elif file.seekable():
         yield from _seekable(file)
     else:
@@ -159,4 +174,5 @@ def decode(file: BinaryIO) -> Generator[Block, None, None]:
                 copy.write(block)
                 if copy.tell() > MAX_PIPED_MB << 20:
                     raise AudioError(f"longer than the limit of {MAX_PIPED_MB} MB for a pipe; send WAV")
+            copy.flush()
             yield from _seekable(copy)

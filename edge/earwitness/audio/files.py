@@ -5,25 +5,34 @@ import itertools
 import os
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from earwitness.arrays import Floats
 from earwitness.audio.channels import Mixer
-from earwitness.audio.resample import Resampler, resample
+from earwitness.audio.recording import Recording
+from earwitness.audio.resample import Resampler
 from earwitness.audio.samples import require_within_limit
 from earwitness.errors import AudioError
+
+if TYPE_CHECKING:
+    from earwitness.audio.decoding import Block
 
 STDIN = "-"
 
 
+def _name_of(path: str | os.PathLike[str]) -> str:
+    return "standard input" if path == STDIN else os.fspath(path)
+
+
 @contextmanager
-def _opened(path: str | os.PathLike[str]) -> Iterator[tuple[Iterator[Floats], int]]:
-    """A file's [frames, channels] blocks and its rate. Any error inside gets the file's name."""
+def _opened(path: str | os.PathLike[str]) -> Iterator[tuple[Iterator["Block"], int]]:
+    """A file's blocks and its rate. Any error inside gets the file's name."""
     from earwitness.audio.decoding import decode  # a microphone needs none of soundfile's memory
 
     piped = path == STDIN  # never a Path, which would turn "./-" into "-"
-    name = "standard input" if piped else os.fspath(path)
+    name = _name_of(path)
     try:
         if "\0" in name:
             raise FileNotFoundError(errno.ENOENT, os.strerror(errno.ENOENT))
@@ -33,7 +42,7 @@ def _opened(path: str | os.PathLike[str]) -> Iterator[tuple[Iterator[Floats], in
             first = next(blocks, None)
             if first is None:
                 raise AudioError("empty: it has a header but no samples")
-            yield (block for block, _ in itertools.chain([first], blocks)), first[1]
+            yield itertools.chain([first], blocks), first.rate
     except AudioError as error:
         raise AudioError(f"{name}: {error}") from error
     except OSError as error:
@@ -45,19 +54,38 @@ def _within_full_scale(samples: Floats) -> Floats:
     return np.clip(samples, -1, 1, out=samples)
 
 
-def read_audio(path: str | os.PathLike[str], *, any_length: bool = False) -> Floats:
-    """A whole clip as 16 kHz mono within ±1. The string "-" is standard input.
+def _chosen(samples: Floats, channel: int | None) -> Floats:
+    if channel is None:
+        return samples
+    if not 0 <= channel < samples.shape[1]:
+        raise AudioError(f"has no channel {channel}: it has {samples.shape[1]}, counted from 0")
+    return samples[:, channel : channel + 1]
+
+
+def read_recording(
+    path: str | os.PathLike[str], channel: int | None = None, *, any_length: bool = False
+) -> Recording:
+    """A whole clip at 16 kHz, with all its channels or only `channel`. The string "-" is standard input.
 
     Reading stops as soon as the clip proves too long to judge, unless `any_length`.
     """
     with _opened(path) as (blocks, rate):
-        kept, frames = [], 0
+        kept, frames, stated_s = [], 0, None
+        resamplers: list[Resampler] = []
         for block in blocks:
-            kept.append(block)
-            frames += len(block)
+            frames, stated_s = frames + len(block.samples), block.stated_s
             if not any_length:
                 require_within_limit(frames / rate)
-        return _within_full_scale(resample(Mixer(rate).feed(np.concatenate(kept)), rate))
+            channels = _chosen(block.samples, channel).T
+            resamplers = resamplers or [Resampler(rate) for _ in channels]
+            kept.append(np.stack(list(map(Resampler.feed, resamplers, channels)), axis=1))
+        kept.append(np.stack([resampler.flush() for resampler in resamplers], axis=1))
+        return Recording(_name_of(path), list(map(_within_full_scale, kept)), stated_s)
+
+
+def read_audio(path: str | os.PathLike[str], *, any_length: bool = False) -> Floats:
+    """`read_recording`, mixed to mono within ±1."""
+    return read_recording(path, any_length=any_length).mono()
 
 
 def stream_audio(path: str | os.PathLike[str], channel: int | None = None) -> Iterator[Floats]:
@@ -68,8 +96,5 @@ def stream_audio(path: str | os.PathLike[str], channel: int | None = None) -> It
     with _opened(path) as (blocks, rate):
         mixer, resampler = Mixer(rate), Resampler(rate)
         for block in blocks:
-            if channel is not None and not 0 <= channel < block.shape[1]:
-                raise AudioError(f"has no channel {channel}: it has {block.shape[1]}, counted from 0")
-            mono = mixer.feed(block) if channel is None else block[:, channel]
-            yield _within_full_scale(resampler.feed(mono))
+            yield _within_full_scale(resampler.feed(mixer.feed(_chosen(block.samples, channel))))
         yield _within_full_scale(resampler.flush())

@@ -8,10 +8,10 @@ import os
 from contextlib import closing, suppress
 from pathlib import Path
 
-from earwitness.audio.files import STDIN, read_audio
+from earwitness.audio.files import STDIN, read_recording
 from earwitness.audio.folders import audio_files_in
 from earwitness.cli.main import EXIT_ERROR, printable, report_error
-from earwitness.cli.options import add_guard_options, guard_from
+from earwitness.cli.options import add_channel_option, add_guard_options, guard_from
 from earwitness.cli.parallel import map_on_cores, usable_cores
 from earwitness.errors import AudioError
 from earwitness.guard import Guard
@@ -25,6 +25,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("files", nargs="+", metavar="FILE", help="a clip, a folder, or - for standard input")
     parser.add_argument("--json", action="store_true", help="print one JSON line for each file")
     parser.add_argument("--claim", metavar="TEXT", help="judge this text, such as another recogniser's")
+    add_channel_option(parser)
     add_guard_options(parser)
 
 
@@ -40,13 +41,13 @@ def _is_pipe(argument: str) -> bool:
     return False
 
 
-def _judge(guard: Guard, claim: str | None, file: str) -> Verdict | AudioError:
+def _judge(guard: Guard, claim: str | None, channel: int | None, file: str) -> Verdict | AudioError:
     try:
         with native_log_muted():  # the MP3 decoder prints its own account of a damaged file
-            samples = read_audio(file)
+            recording = read_recording(file, channel)
+        return guard.check(recording, claim)
     except AudioError as error:
         return error
-    return guard.check(samples, claim)
 
 
 def _line(file: str, verdict: Verdict, as_json: bool) -> str:
@@ -58,7 +59,7 @@ def _line(file: str, verdict: Verdict, as_json: bool) -> str:
 
 
 def run(args: argparse.Namespace) -> int:
-    judge = functools.partial(_judge, guard_from(args), args.claim)
+    judge = functools.partial(_judge, guard_from(args), args.claim, args.channel)
     errors: list[AudioError] = []
     files = [file for argument in args.files for file in _files_named_by(argument, errors)]
     for error in errors:

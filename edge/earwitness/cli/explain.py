@@ -3,9 +3,9 @@
 import argparse
 from pathlib import Path
 
-from earwitness.audio.files import STDIN, read_audio
+from earwitness.audio.files import STDIN, read_recording
 from earwitness.cli.main import printable
-from earwitness.cli.options import add_guard_options, guard_from
+from earwitness.cli.options import add_channel_option, add_guard_options, guard_from
 from earwitness.errors import EarwitnessError
 from earwitness.explain.explanation import explain
 from earwitness.runtime.litert import native_log_muted
@@ -24,6 +24,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         metavar="PICTURE",
         help="a .png, .svg or .pdf file (default: NAME.explain.png in the current folder)",
     )
+    add_channel_option(parser)
     add_guard_options(parser)
 
 
@@ -38,8 +39,8 @@ def run(args: argparse.Namespace) -> int:
     except ModuleNotFoundError as error:
         raise EarwitnessError(f"drawing needs matplotlib ({error}); run `pip install matplotlib`") from error
     with native_log_muted():
-        samples = read_audio(args.file)
-    explanation = explain(guard_from(args), samples, args.claim)
+        recording = read_recording(args.file, args.channel)
+    explanation = explain(guard_from(args), recording, args.claim)
     save(output, draw(explanation, source.name, form))
     print(printable(f"{explanation.verdict.reason}: {explanation.summary}"))
     print(printable(f"Wrote {output}"))

@@ -22,10 +22,20 @@ def add_guard_options(parser: argparse.ArgumentParser) -> None:
     group.add_argument(
         "--threshold", type=float, metavar="SCORE", help="block above this score, as `calibrate` proposes"
     )
-    group.add_argument("--seed", type=_seed, metavar="N", help="fix the secret views; for tests only")
+    group.add_argument("--seed", type=_whole_number, metavar="N", help="fix the secret views; for tests only")
 
 
-def _seed(text: str) -> int:
+def add_channel_option(parser: argparse.ArgumentParser) -> None:
+    """Add `--channel`, for a command that reads clips."""
+    parser.add_argument(
+        "--channel",
+        type=_whole_number,
+        metavar="N",
+        help="judge only this channel, counted from 0 (default: all)",
+    )
+
+
+def _whole_number(text: str) -> int:
     if not text.isdecimal():
         raise argparse.ArgumentTypeError(f"must be a whole number from 0 up, not {text!r}")
     return int(text)

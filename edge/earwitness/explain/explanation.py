@@ -8,7 +8,9 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from earwitness import ctc
+from earwitness.agreement import require_agreement
 from earwitness.arrays import Floats, Tensor
+from earwitness.audio.recording import Recording
 from earwitness.audio.samples import RATE
 from earwitness.claims.claimant import Refusal
 from earwitness.detection.evidence import suspicion
@@ -118,12 +120,14 @@ def _smooth_suspicion(guard: Guard, hearing: Hearing, spoken: str) -> Floats | N
     return np.asarray(np.convolve(nats, np.ones(_SMOOTHING_STEPS), "valid") / _SMOOTHING_STEPS, np.float32)
 
 
-def explain(guard: Guard, samples: ArrayLike, claim: str | None = None) -> Explanation:
-    """Judge 16 kHz mono audio exactly as `guard.check` does, and keep the working."""
+def explain(guard: Guard, audio: Recording | ArrayLike, claim: str | None = None) -> Explanation:
+    """Judge a recording or 16 kHz mono audio exactly as `guard.check` does, and keep the working."""
     utterance = guard.begin()
-    utterance.feed(samples)
+    utterance.feed(audio.mono() if isinstance(audio, Recording) else audio)
     proposed = utterance.propose(claim)
     verdict, hearing = utterance.judge(proposed), utterance.hearing()
+    if isinstance(audio, Recording):
+        require_agreement(guard, audio, utterance, verdict)
     decibels = 10 * np.log10(hearing.raw.power[: hearing.raw.clip_frames] + 1e-6)
     heard = partial(Explanation, verdict, utterance.seconds, decibels, _transcripts(guard, hearing))
     if isinstance(proposed, Refusal):

@@ -11,19 +11,23 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import BinaryIO
 
+from earwitness.audio.containers import JOINED, PAST_THE_END, ambiguous
+from earwitness.audio.containers.chunks import MAX_CHUNKS, NAME, SECOND_CHUNK, SLACK_BYTES, STAND_IN_BYTES
+from earwitness.audio.containers.tags import id3_bytes
 from earwitness.errors import AudioError
 
 _CHUNK = struct.Struct("<4sI")
-_FORMAT = struct.Struct("<HHIIH")
+_FORMAT = struct.Struct("<HHIIHH")
 _MAX_CHUNK_BYTES = 1 << 24
 
-# arecord, sox, ffmpeg and GStreamer state about 2 or 4 GB, which sox scales down when it converts a stream.
-STAND_IN_BYTES = 0x7F00_0000
-_STAND_IN_S = 3600
+_STAND_IN_S = 3600  # sox scales a stand-in length down when it converts a stream
+_UNCOMPRESSED = {1, 3, 6, 7, 0xFFFE}  # integers, floats, A-law, µ-law and "extensible"
+_MP3_INSIDE = {0x50, 0x55}
 
 # The end of the file, another chunk, or a tag. The first byte may pad samples of odd length.
-_AFTER_SAMPLES = re.compile(rb".{0,7}\Z|\0?([A-Za-z_][\w ]{3}...\0|ID3[\2-\4]|TAG|APETAGEX)", re.DOTALL)
+_AFTER_SAMPLES = re.compile(rb".{0,7}\Z|\0?(data|[A-Za-z_][\w ]{3}...\0|ID3[\2-\4]|TAG|APETAGEX)", re.DOTALL)
 _PEEK_BYTES = 9
+_APE_HEADER_BYTES, _ID3V1_BYTES = 32, 128
 
 
 @dataclass(frozen=True)
@@ -64,12 +68,49 @@ def read_header(file: BinaryIO) -> Header:
             raise AudioError("its WAV header is damaged")
         body = _header_bytes(file, size + size % 2)
         if name == b"fmt ":
+            if form:
+                raise ambiguous(SECOND_CHUNK)
             form = body
-    _, _, _, bytes_per_s, frame_bytes = _FORMAT.unpack_from(form.ljust(_FORMAT.size, b"\0"))
+    coding, channels, rate, bytes_per_s, frame_bytes, bits = _FORMAT.unpack_from(
+        form.ljust(_FORMAT.size, b"\0")
+    )
     if not frame_bytes or not bytes_per_s:
         raise AudioError("its WAV header is damaged")
+    if coding in _MP3_INSIDE:
+        raise ambiguous("is an MP3 inside a WAV")
+    if coding in _UNCOMPRESSED:
+        if frame_bytes != channels * -(-bits // 8):
+            raise ambiguous("states two different sizes for a sample")
+        bytes_per_s = max(rate, 1) * frame_bytes
     stand_in = size >= min(STAND_IN_BYTES, _STAND_IN_S * bytes_per_s)
     return Header(form, frame_bytes, bytes_per_s, None if stand_in else size)
+
+
+def _require_only_tags(following: bytes, file: BinaryIO) -> None:
+    """Read what comes after the samples, which begins with `following` and matches `_AFTER_SAMPLES`."""
+    tail = following + file.read(_MAX_CHUNK_BYTES)
+    at = 0
+    for _ in range(MAX_CHUNKS):
+        at += tail.startswith(b"\0", at)
+        if len(tail) - at < _CHUNK.size or (
+            not NAME.match(tail, at) and not tail.startswith((b"ID3", b"TAG"), at)
+        ):
+            break
+        name, size = _CHUNK.unpack_from(tail, at)
+        if name in (b"data", b"fmt ", b"RIFF"):
+            raise ambiguous(JOINED if name == b"RIFF" else SECOND_CHUNK)
+        if name == b"APET":  # a header, which states the length of the rest
+            at += _APE_HEADER_BYTES + int.from_bytes(tail[at + 12 : at + 16], "little")
+        elif name.startswith(b"TAG"):
+            at += _ID3V1_BYTES
+        elif name.startswith(b"ID3") and name != b"ID3 ":
+            at += id3_bytes(tail[at : at + 10])
+        elif at + _CHUNK.size + size <= len(tail):
+            at += _CHUNK.size + size
+        else:
+            break
+    if len(tail[at:].strip(b"\0")) > SLACK_BYTES or file.read(1):
+        raise ambiguous(PAST_THE_END)
 
 
 def length_is_true(file: BinaryIO, header: Header) -> bool:
@@ -82,8 +123,10 @@ def length_is_true(file: BinaryIO, header: Header) -> bool:
         raise header.truncated(present)
     file.seek(start + header.stated_bytes)
     following = file.read(_PEEK_BYTES)
+    if ends := _AFTER_SAMPLES.match(following) is not None:
+        _require_only_tags(following, file)
     file.seek(start)
-    return _AFTER_SAMPLES.match(following) is not None
+    return ends
 
 
 def _sample_bytes(file: BinaryIO, header: Header, size: int) -> Iterator[bytes]:
@@ -95,6 +138,7 @@ def _sample_bytes(file: BinaryIO, header: Header, size: int) -> Iterator[bytes]:
             left -= len(block)
             yield block
         if _AFTER_SAMPLES.match(following := file.read(_PEEK_BYTES)):
+            _require_only_tags(following, file)
             return
         yield following
     while block := file.read(size):
