@@ -30,6 +30,7 @@ _VIRTUAL_CHANNELS = 32  # sound servers and ALSA's converters claim this many or
 _DEVICE_UNAVAILABLE = -9985
 _SOUND_CARDS = Path("/proc/asound")
 _BUSY = "is busy, or closed to this user; stop the program that holds it, or join the audio group"
+_START_SERVER = "start the sound server (PipeWire or PulseAudio) if this system uses one"
 
 Deliver = Callable[[bytes, bool], None]  # frames, and whether the input overflowed before them
 
@@ -119,6 +120,11 @@ def recording_cards(folder: Path = _SOUND_CARDS) -> list[str]:
     return [name for number, name in cards if any(folder.glob(f"card{number}/pcm*c"))]
 
 
+def _unshortened(name: str) -> str:
+    """PortAudio drops the "USB" of a device's "USB Audio" where its card's name begins with that word."""
+    return re.sub(r"^(USB [^:]*)(: Audio\b|$)", r"\1: USB Audio", name).casefold()
+
+
 def choose(devices: list[Device], name: str | None, cards: list[str]) -> Device:
     """The one input whose name is or contains `name`, in any case; without a name, the default input."""
     if name is None:
@@ -126,6 +132,7 @@ def choose(devices: list[Device], name: str | None, cards: list[str]) -> Device:
     else:
         matches = [device for device in devices if name.casefold() == device.name.casefold()]
         matches = matches or [device for device in devices if name.casefold() in device.name.casefold()]
+        matches = matches or [device for device in devices if name.casefold() in _unshortened(device.name)]
     if len(matches) == 1:
         return matches[0]
     names = ", ".join(repr(device.name) for device in matches or devices)
@@ -133,10 +140,12 @@ def choose(devices: list[Device], name: str | None, cards: list[str]) -> Device:
         raise CaptureError(f"several microphones match {name!r}: {names}; give more of the name")
     # PortAudio leaves out a device that it can't open, so only the kernel can tell busy from absent.
     for card in cards:
-        if (name or "").casefold() in card.casefold() and not any(card in other.name for other in devices):
-            raise CaptureError(f"microphone {card!r} {_BUSY}")
+        if (name or "").casefold() in _unshortened(card) and not any(card in other.name for other in devices):
+            raise CaptureError(f"microphone {card!r} {_BUSY}" + ("" if name else f"; or {_START_SERVER}"))
     missing = "no default microphone" if name is None else f"no microphone named {name!r}"
-    raise CaptureError(f"{missing}; " + (f"choose one of {names}" if devices else "none is plugged in"))
+    raise CaptureError(
+        f"{missing}; " + (f"choose one of {names}" if devices else f"{_START_SERVER}, or plug one in")
+    )
 
 
 def layout(device: Device, channels: int | None, channel: int) -> int:
