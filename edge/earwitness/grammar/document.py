@@ -8,12 +8,15 @@ from typing import Any, TypeVar
 import yaml
 
 from earwitness.grammar.templates import GrammarError
+from earwitness.text.invisible import locate_invisible, name_invisible
 
 MAX_FILE_BYTES = 1_000_000
 _MAX_NODES = MAX_FILE_BYTES  # only aliases can make more than the file has bytes
 _MAX_DEPTH = 50
 _CONSTANTS = {"true": True, "false": False, "null": None, "~": None, "": None}
 _NUMBER = re.compile(r"[-+]?(?:0|[1-9][0-9]{0,17})(\.[0-9]+)?")
+_CONTROL = re.compile(r"[\0-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f]")
+_RETYPE = "delete it, or type an ordinary space in its place"
 _KINDS = {dict: "a mapping of names to values", list: "a list", str: "text"}
 
 _Shape = TypeVar("_Shape", dict[str, Any], list[Any], str)
@@ -21,6 +24,11 @@ _Shape = TypeVar("_Shape", dict[str, Any], list[Any], str)
 
 class _Unquoted(str):
     """A scalar without quotes. It is text wherever it is spoken, so `off`, `no` and `007` stay as written."""
+
+
+def _require_visible(text: str, what: str) -> None:
+    if name := name_invisible(text):
+        raise GrammarError(f"{what} has {name}; {_RETYPE}")
 
 
 def typed(value: Any) -> Any:
@@ -35,6 +43,9 @@ def typed(value: Any) -> Any:
         return _CONSTANTS[value.lower()]
     if number := _NUMBER.fullmatch(value):
         return float(value) if number[1] else int(value)
+    visible = "".join(character for character in value if not name_invisible(character)).strip()
+    if visible != value and (visible.lower() in _CONSTANTS or _NUMBER.fullmatch(visible)):
+        _require_visible(value, f"the value {visible!r}")
     return str(value)
 
 
@@ -43,6 +54,8 @@ def expect(kind: type[_Shape], value: Any, what: str) -> _Shape:
     if value is None or value == "":
         return kind()
     if not isinstance(value, kind):
+        if isinstance(value, str):
+            _require_visible(value, what)
         hint = "; put it in quotes" if kind is str else ""
         raise GrammarError(f"{what} must be {_KINDS[kind]}, not {value!r:.80}{hint}")
     return str(value) if isinstance(value, str) else value
@@ -107,10 +120,15 @@ class _Reader:
         if event.tag not in (None, "tag:yaml.org,2002:str"):
             raise GrammarError(f"{line}: the tag {event.tag} is not supported")
         if isinstance(event, yaml.ScalarEvent):
+            if control := _CONTROL.search(event.value):
+                _require_visible(control[0], line)
             value = event.value if event.style or event.tag else _Unquoted(event.value)
         else:
             value = []
             while not isinstance(inner := next(self._events), yaml.CollectionEndEvent):
+                is_key = isinstance(event, yaml.MappingStartEvent) and len(value) % 2 == 0
+                if is_key and isinstance(inner, yaml.ScalarEvent):
+                    _require_visible(inner.value, f"line {inner.start_mark.line + 1}")
                 value.append(self._node(inner, depth + 1))
             if isinstance(event, yaml.MappingStartEvent):
                 value = self._mapping(value, line)
@@ -139,13 +157,19 @@ def read_document(path: Path) -> Any:
             content = file.read(MAX_FILE_BYTES + 1)
         if len(content) > MAX_FILE_BYTES:
             raise GrammarError(f"the file is larger than the limit of {MAX_FILE_BYTES:,} bytes")
-        return _Reader(content.decode("utf-8-sig")).document()
+        text = content.decode("utf-8-sig")
+        return _Reader(text).document()
     except OSError as error:
         raise GrammarError(f"can't read it: {error.strerror}") from error
-    except (UnicodeDecodeError, yaml.reader.ReaderError) as error:
+    except UnicodeDecodeError as error:
         raise GrammarError("it is not plain UTF-8 text; save it as UTF-8") from error
+    except yaml.reader.ReaderError as error:
+        cause = locate_invisible(text) or "it has a control character"
+        raise GrammarError(f"{cause}; delete it, and save the file as plain UTF-8 text") from error
     except yaml.MarkedYAMLError as error:
         line = error.problem_mark.line + 1 if error.problem_mark else 1
+        if cause := locate_invisible(text):
+            raise GrammarError(f"line {line} is not valid YAML, and {cause}; {_RETYPE}") from error
         raise GrammarError(
             f"line {line} is not valid YAML ({error.problem}); indent with spaces, "
             "and put quotes around a template that starts with [ or { or has a colon"
