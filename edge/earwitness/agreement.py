@@ -57,6 +57,8 @@ def _refusal(recording: Recording, reading: Reading, objection: str) -> AudioErr
 
 def require_agreement(guard: "Guard", recording: Recording, judged: "Utterance", verdict: Verdict) -> None:
     """Raise `AudioError` if a reading says something else than the mix that `judged` was fed."""
+    if recording.looks_compressed and verdict.accepted:
+        raise AudioError(f"{recording.name}: {ambiguous('seems to have compressed audio among its samples')}")
     heard: set[bytes] = set()
     for reading in recording.readings():
         heard = heard or {_fingerprint(recording.mono())}

@@ -13,7 +13,7 @@ import soxr
 
 import builders
 from builders import RATE, noise, to_int16, write_audio
-from earwitness import AudioError
+from earwitness import AudioError, Guard
 from earwitness.audio.files import read_audio, stream_audio
 
 PCM, OTHER = to_int16(noise(1.5, -20)), to_int16(noise(2, -20, seed=1))
@@ -193,13 +193,21 @@ def test_check_and_explain_refuse_such_a_file_until_a_channel_is_chosen(cli, tmp
     assert "has no channel 2" in cli("check", path, "--channel=2").stderr
 
 
-def test_a_wav_whose_stated_part_is_another_command_is_refused(home_guard, genuine, tmp_path):
-    whole = encoded(to_int16(np.concatenate([genuine.samples / 300, LIGHTS])))
-    (tmp_path / "clip.wav").write_bytes(patched(whole, 40, struct.pack("<I", 2 * len(genuine.samples))))
-    try:
-        assert not home_guard.check(tmp_path / "clip.wav").accepted
-    except AudioError as error:
-        assert "stated end" in str(error)
+def test_a_wav_whose_stated_part_does_not_say_the_claim_is_refused(guard, genuine, tmp_path):
+    whole = encoded(to_int16(genuine.samples))
+    (tmp_path / "clip.wav").write_bytes(patched(whole, 40, struct.pack("<I", len(whole) // 4 * 2)))
+    with pytest.raises(AudioError, match="up to its stated end"):
+        guard.check(tmp_path / "clip.wav", genuine.text)
+
+
+def test_an_mp3_among_a_wavs_samples_is_refused_but_loud_noise_is_only_noise(genuine, tmp_path):
+    lenient = Guard(detector="adr", threshold=0.999_999)
+    hidden = np.frombuffer(OTHER_MP3[: len(OTHER_MP3) // 2 * 2], "<i2")
+    path = write_audio(tmp_path / "a.wav", np.concatenate([hidden, to_int16(genuine.samples)]))
+    with pytest.raises(AudioError, match="compressed audio among its samples"):
+        lenient.check(path)
+    assert lenient.check(write_audio(path, to_int16(30 * genuine.samples))).accepted
+    assert not lenient.check(write_audio(path, np.random.default_rng(0).uniform(-1, 1, RATE))).accepted
 
 
 def microphone(seed, delay, echo):

@@ -241,7 +241,7 @@ def test_a_pipe_yields_audio_before_it_ends():
     np.testing.assert_array_equal(first, CLIP[:1600])
 
 
-@pytest.mark.parametrize("form", ["WAV", "FLAC", "MP3", "OGG"])
+@pytest.mark.parametrize("form", ["WAV", "FLAC", "MP3", "OGG", "AIFF", "RF64", "W64", "CAF", "AU", "NIST"])
 def test_damage_gives_valid_audio_or_an_audio_error_and_leaks_nothing(tmp_path, form):
     original, path = encoded(PCM[:4000], form), tmp_path / "a"
     descriptors = open_descriptors()

@@ -22,6 +22,7 @@ MAX_CHANNELS = 16
 MAX_PIPED_MB = 256  # of formats other than WAV, which can't be decoded as they arrive
 
 _FILE_BLOCK_S = 1.0
+_MAX_BLOCK_SAMPLES = 1 << 18
 _PIPE_BLOCK_S = 0.1
 _UNKNOWN_LENGTH = 2**63 - 1
 
@@ -69,7 +70,8 @@ def _blocks(source: int | io.IOBase, held_bytes: int = 0) -> Generator[Block, No
             sample_bytes = _SAMPLE_BYTES.get(sound.subtype, held_bytes)
             if held_bytes > sound.frames * sound.channels * sample_bytes + chunks.SLACK_BYTES:
                 raise ambiguous(PAST_THE_END)
-            while len(block := sound.read(round(_FILE_BLOCK_S * rate), "float32", always_2d=True)):
+            size = min(round(_FILE_BLOCK_S * rate), _MAX_BLOCK_SAMPLES // sound.channels)
+            while len(block := sound.read(size, "float32", always_2d=True)):
                 frames += len(block)
                 yield Block(block, rate)
             if frames < sound.frames < _UNKNOWN_LENGTH:

@@ -11,6 +11,7 @@ import numpy as np
 
 from earwitness.arrays import Floats
 from earwitness.audio.channels import Mixer
+from earwitness.audio.containers.embedded import SEARCHED_SAMPLES, looks_compressed
 from earwitness.audio.recording import Recording
 from earwitness.audio.resample import Resampler
 from earwitness.audio.samples import require_within_limit
@@ -70,9 +71,11 @@ def read_recording(
     Reading stops as soon as the clip proves too long to judge, unless `any_length`.
     """
     with _opened(path) as (blocks, rate):
-        kept, frames, stated_s = [], 0, None
+        kept, frames, stated_s, compressed = [], 0, None, False
         resamplers: list[Resampler] = []
         for block in blocks:
+            if frames * block.samples.shape[1] < SEARCHED_SAMPLES:
+                compressed |= looks_compressed(block.samples)
             frames, stated_s = frames + len(block.samples), block.stated_s
             if not any_length:
                 require_within_limit(frames / rate)
@@ -80,7 +83,7 @@ def read_recording(
             resamplers = resamplers or [Resampler(rate) for _ in channels]
             kept.append(np.stack(list(map(Resampler.feed, resamplers, channels)), axis=1))
         kept.append(np.stack([resampler.flush() for resampler in resamplers], axis=1))
-        return Recording(_name_of(path), list(map(_within_full_scale, kept)), stated_s)
+        return Recording(_name_of(path), list(map(_within_full_scale, kept)), stated_s, compressed)
 
 
 def read_audio(path: str | os.PathLike[str], *, any_length: bool = False) -> Floats:

@@ -37,6 +37,7 @@ class Recording:
     name: str
     blocks: list[Floats]  # each [frames, channels] within ±1
     stated_s: float | None = None  # where its header says that it ends
+    looks_compressed: bool = False  # some of its samples could be another format's bytes
 
     def _sum(self, weights: NDArray[np.float64]) -> Floats:
         return np.concatenate([mixed(block, weights) for block in self.blocks])
