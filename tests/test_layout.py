@@ -17,6 +17,7 @@ LAYERS = {
         "recognisers",
         "grammar detection",
         "claims bundle",
+        "readings",
         "guard",
         "__init__ service explain",
         "benchmark",

@@ -12,7 +12,6 @@ from numpy.typing import ArrayLike
 from threadpoolctl import ThreadpoolController
 
 from earwitness import ctc
-from earwitness.agreement import require_agreement
 from earwitness.audio.files import read_recording
 from earwitness.audio.offset import OffsetRemover
 from earwitness.audio.recording import Recording
@@ -24,6 +23,7 @@ from earwitness.claims.transcript import OwnTranscript
 from earwitness.detection.gate import Gate, deciding
 from earwitness.detection.hearing import Hearing
 from earwitness.errors import AudioError, EarwitnessError
+from earwitness.readings import require_same_speech
 from earwitness.recognisers.deep_speech.transcriber import Transcriber
 from earwitness.verdict import ClaimKind, Reason, Verdict
 
@@ -131,7 +131,7 @@ class Guard:
             utterance = self.begin()
             utterance.feed(audio.mono())
             verdict = utterance.finish(claim)
-            require_agreement(self, audio, utterance, verdict)
+            require_same_speech(self.begin, audio, utterance, verdict)
             return verdict
         if rate != RATE:
             samples = to_16_bit_units(audio) / FULL_SCALE

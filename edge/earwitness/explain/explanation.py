@@ -8,7 +8,6 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from earwitness import ctc
-from earwitness.agreement import require_agreement
 from earwitness.arrays import Floats, Tensor
 from earwitness.audio.recording import Recording
 from earwitness.audio.samples import RATE
@@ -18,6 +17,7 @@ from earwitness.detection.hearing import Hearing
 from earwitness.detection.measures import MEANINGS
 from earwitness.features import filter_banks as banks
 from earwitness.guard import Guard
+from earwitness.readings import require_same_speech
 from earwitness.verdict import ClaimKind, Verdict
 
 FRAME_S = banks.HOP_SAMPLES / RATE
@@ -127,7 +127,7 @@ def explain(guard: Guard, audio: Recording | ArrayLike, claim: str | None = None
     proposed = utterance.propose(claim)
     verdict, hearing = utterance.judge(proposed), utterance.hearing()
     if isinstance(audio, Recording):
-        require_agreement(guard, audio, utterance, verdict)
+        require_same_speech(guard.begin, audio, utterance, verdict)
     decibels = 10 * np.log10(hearing.raw.power[: hearing.raw.clip_frames] + 1e-6)
     heard = partial(Explanation, verdict, utterance.seconds, decibels, _transcripts(guard, hearing))
     if isinstance(proposed, Refusal):

@@ -4,28 +4,37 @@ An attack is too faint to tell from the difference between two microphones, so e
 """
 
 import hashlib
-from typing import TYPE_CHECKING
+from collections.abc import Callable
+from typing import Protocol
 
 from earwitness import ctc
 from earwitness.arrays import Floats
 from earwitness.audio.containers import ambiguous
 from earwitness.audio.recording import Reading, Recording
-from earwitness.claims.claimant import Claim
+from earwitness.claims.claimant import Claim, Refusal
+from earwitness.detection.hearing import Hearing
 from earwitness.detection.likeness import same_sound
 from earwitness.errors import AudioError
 from earwitness.verdict import Verdict
 
-if TYPE_CHECKING:
-    from earwitness.guard import Guard, Utterance
-
 _LEAST_LETTERS = 3  # the recogniser finds one or two in any knock or hum
+
+
+class _Utterance(Protocol):
+    """What is needed here of `guard.Utterance`."""
+
+    def feed(self, samples: Floats) -> None: ...
+    def hearing(self) -> Hearing: ...
+    def propose(self) -> Claim | Refusal: ...
+    def judge(self, claim: Claim) -> Verdict: ...
+    def finish(self, claim: str) -> Verdict: ...
 
 
 def _fingerprint(samples: Floats) -> bytes:
     return hashlib.sha256(samples.tobytes()).digest()
 
 
-def _objection(judged: "Utterance", verdict: Verdict, other: "Utterance", same_length: bool) -> str | None:
+def _objection(judged: _Utterance, verdict: Verdict, other: _Utterance, same_length: bool) -> str | None:
     ours, theirs = judged.hearing().raw, other.hearing().raw
     words, proposed = ctc.greedy(theirs.log_probs), other.propose()
     # An attack's words need not be in our grammar to be obeyed elsewhere.
@@ -55,7 +64,9 @@ def _refusal(recording: Recording, reading: Reading, objection: str) -> AudioErr
     )
 
 
-def require_agreement(guard: "Guard", recording: Recording, judged: "Utterance", verdict: Verdict) -> None:
+def require_same_speech(
+    begin: Callable[[], _Utterance], recording: Recording, judged: _Utterance, verdict: Verdict
+) -> None:
     """Raise `AudioError` if a reading says something else than the mix that `judged` was fed."""
     if recording.looks_compressed and verdict.accepted:
         raise AudioError(f"{recording.name}: {ambiguous('seems to have compressed audio among its samples')}")
@@ -65,7 +76,7 @@ def require_agreement(guard: "Guard", recording: Recording, judged: "Utterance",
         if not reading.samples.any() or (fingerprint := _fingerprint(reading.samples)) in heard:
             continue
         heard.add(fingerprint)
-        other = guard.begin()
+        other = begin()
         other.feed(reading.samples)
         if objection := _objection(judged, verdict, other, reading.of_channels):
             raise _refusal(recording, reading, objection)
