@@ -41,13 +41,13 @@ def _objection(judged: _Utterance, verdict: Verdict, other: _Utterance, same_len
     claim = proposed if isinstance(proposed, Claim) else Claim("transcript", words, words)
     if claim.text == judged.propose().text or (not claim.command and len(words) < _LEAST_LETTERS):
         return None
-    if verdict.accepted:
+    if verdict.genuine:
         own = other.judge(claim)
         if own.reason == "adversarial":
             return "holds an attack"
         if claim.command and (own.intent, own.slots) != (verdict.intent, verdict.slots):
             return "holds another command"
-        if verdict.kind == "external" and not other.finish(verdict.transcript).accepted:
+        if verdict.kind == "external" and not other.finish(verdict.transcript).genuine:
             return "doesn't say the claim"
     frames = max(1, ours.clip_frames)
     if same_length and not same_sound(ours.energy[:frames], theirs.energy[:frames]):
@@ -68,7 +68,7 @@ def require_same_speech(
     begin: Callable[[], _Utterance], recording: Recording, judged: _Utterance, verdict: Verdict
 ) -> None:
     """Raise `AudioError` if a reading says something else than the mix that `judged` was fed."""
-    if recording.looks_compressed and verdict.accepted:
+    if recording.looks_compressed and verdict.genuine:
         raise AudioError(f"{recording.name}: {ambiguous('seems to have compressed audio among its samples')}")
     heard: set[bytes] = set()
     for reading in recording.readings():
