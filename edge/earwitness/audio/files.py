@@ -71,19 +71,20 @@ def read_recording(
     Reading stops as soon as the clip proves too long to judge, unless `any_length`.
     """
     with _opened(path) as (blocks, rate):
-        kept, frames, stated_s, compressed = [], 0, None, False
-        resamplers: list[Resampler] = []
-        for block in blocks:
-            if frames * block.samples.shape[1] < SEARCHED_SAMPLES:
-                compressed |= looks_compressed(block.samples)
-            frames, stated_s = frames + len(block.samples), block.stated_s
+        first, frames = next(blocks), 0
+        recording = Recording(_name_of(path), _chosen(first.samples, channel).shape[1])
+        recording.stated_s = first.stated_s
+        resamplers = [Resampler(rate) for _ in range(recording.channels)]
+        for samples, *_ in itertools.chain([first], blocks):
+            if frames * samples.shape[1] < SEARCHED_SAMPLES:
+                recording.looks_compressed |= looks_compressed(samples)
+            frames += len(samples)
             if not any_length:
                 require_within_limit(frames / rate)
-            channels = _chosen(block.samples, channel).T
-            resamplers = resamplers or [Resampler(rate) for _ in channels]
-            kept.append(np.stack(list(map(Resampler.feed, resamplers, channels)), axis=1))
-        kept.append(np.stack([resampler.flush() for resampler in resamplers], axis=1))
-        return Recording(_name_of(path), list(map(_within_full_scale, kept)), stated_s, compressed)
+            ready = list(map(Resampler.feed, resamplers, _chosen(samples, channel).T))
+            recording.append(_within_full_scale(np.stack(ready, axis=1)))
+        recording.append(_within_full_scale(np.stack([each.flush() for each in resamplers], axis=1)))
+        return recording
 
 
 def read_audio(path: str | os.PathLike[str], *, any_length: bool = False) -> Floats:

@@ -1,8 +1,9 @@
 """A file's audio with its channels apart, and the different ways in which programs make mono of it."""
 
 import math
+import tempfile
+import weakref
 from collections.abc import Iterator
-from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
@@ -11,6 +12,8 @@ from numpy.typing import NDArray
 from earwitness.arrays import Floats
 from earwitness.audio.channels import Mixer, mixed
 from earwitness.audio.samples import RATE
+
+_IN_MEMORY_BYTES = 16 << 20
 
 # What ffmpeg gives each channel of the usual layouts. It drops the one that it takes for a subwoofer's.
 _FRONT, _REAR = math.sqrt(0.5), 0.5
@@ -30,33 +33,45 @@ class Reading(NamedTuple):
     of_channels: bool = True
 
 
-@dataclass(frozen=True)
 class Recording:
-    """A clip at 16 kHz. It is kept in blocks, as joining sixteen channels would double their memory."""
+    """A clip at 16 kHz with all its channels. A large one waits in a temporary file, not in memory."""
 
-    name: str
-    blocks: list[Floats]  # each [frames, channels] within ±1
-    stated_s: float | None = None  # where its header says that it ends
-    looks_compressed: bool = False  # some of its samples could be another format's bytes
+    def __init__(self, name: str, channels: int) -> None:
+        self.name, self.channels, self.frames = name, channels, 0
+        self.stated_s: float | None = None  # where its header says that it ends
+        self.looks_compressed = False  # some of its samples could be another format's bytes
+        self._samples = tempfile.SpooledTemporaryFile(_IN_MEMORY_BYTES)  # noqa: SIM115
+        weakref.finalize(self, self._samples.close)
+
+    def append(self, block: Floats) -> None:
+        """Add [frames, channels] within ±1, before anything is read."""
+        self._samples.write(block.tobytes())
+        self.frames += len(block)
+
+    def _blocks(self) -> Iterator[Floats]:
+        self._samples.seek(0)
+        while data := self._samples.read(RATE * self.channels * np.float32().nbytes):
+            yield np.frombuffer(data, np.float32).reshape(-1, self.channels)
 
     def _sum(self, weights: NDArray[np.float64]) -> Floats:
-        return np.concatenate([mixed(block, weights) for block in self.blocks])
+        return np.concatenate([np.zeros(0, np.float32), *(mixed(block, weights) for block in self._blocks())])
 
     def mono(self) -> Floats:
         """Our own mix, which is the one that is judged."""
         mixer = Mixer(RATE, memory_s=math.inf)
-        for block in self.blocks:
+        for block in self._blocks():
             mixer.observe(block)
         return self._sum(mixer.weights)
 
     def readings(self) -> Iterator[Reading]:
         """Each channel alone, their plain mean, a surround downmix, and no more than the stated length."""
-        count = self.blocks[0].shape[1]
+        count = self.channels
         if count > 1:
-            for channel in range(count):
-                yield Reading(f"channel {channel}", np.concatenate([b[:, channel] for b in self.blocks]))
+            for channel, weights in enumerate(np.eye(count)):
+                yield Reading(f"channel {channel}", self._sum(weights))
             yield Reading("the mean of its channels", self._sum(np.full(count, 1 / count)))
-        if weights := _SURROUND.get(count):
-            yield Reading("its surround downmix", self._sum(np.array(weights) / sum(weights)))
-        if self.stated_s and (end := round(self.stated_s * RATE) + 1) < sum(map(len, self.blocks)) - 1:
-            yield Reading("the part up to its stated end", self.mono()[: end - 1], of_channels=False)
+        if gains := _SURROUND.get(count):
+            yield Reading("its surround downmix", self._sum(np.array(gains) / sum(gains)))
+        # Resampling may add a sample.
+        if self.stated_s and (end := round(self.stated_s * RATE)) + 1 < self.frames:
+            yield Reading("the part up to its stated end", self.mono()[:end], of_channels=False)

@@ -59,9 +59,10 @@ def _packets(file: Part) -> Iterator[bytes]:
     for page in _pages(file):
         if page.flags & _FIRST and page.stream != audio and page.body.startswith(_NOT_AUDIO):
             others.add(page.stream)
-        elif page.flags & _FIRST and audio is not None:
+            continue
+        if page.flags & _FIRST and (audio is not None or page.stream in others):
             raise ambiguous(JOINED if ended else "holds several audio streams")
-        if page.stream in others and page.flags & _FIRST == page.body.startswith(_NOT_AUDIO) * _FIRST:
+        if page.stream in others:
             continue
         if ended or audio not in (None, page.stream):
             raise ambiguous(PAST_THE_END if ended else "holds several audio streams")

@@ -9,8 +9,8 @@ from earwitness.errors import AudioError
 _ID3_HEADER = re.compile(rb"ID3[^\xff]{2}(.)([\0-\x7f]{4})", re.DOTALL)
 _ID3_HEADER_BYTES = 10
 _ID3_HAS_FOOTER = 0x10
-_ID3V1_BYTES = 128
-_APE_FOOTER_BYTES = 32
+ID3V1_BYTES = 128
+APE_FRAME_BYTES = 32  # its header, and its footer
 _APE_HAS_HEADER = 0x80
 _MAX_PADDING_BYTES = 1 << 16
 _MAX_CLOSING_TAGS = 4
@@ -36,20 +36,20 @@ def opening_tags_end(file: BinaryIO) -> int:
 
 
 def _last_tag_bytes(tail: bytes) -> int:
-    if (footer := tail[-_APE_FOOTER_BYTES:]).startswith(b"APETAGEX") and len(footer) == _APE_FOOTER_BYTES:
-        header_bytes = _APE_FOOTER_BYTES if footer[23] & _APE_HAS_HEADER else 0
+    if (footer := tail[-APE_FRAME_BYTES:]).startswith(b"APETAGEX") and len(footer) == APE_FRAME_BYTES:
+        header_bytes = APE_FRAME_BYTES if footer[23] & _APE_HAS_HEADER else 0
         return int.from_bytes(footer[12:16], "little") + header_bytes
     if tail[-_ID3_HEADER_BYTES:].startswith(b"3DI"):
         return 2 * _ID3_HEADER_BYTES + _seven_bit_number(tail[-4:])
     if lyrics := re.search(rb"(\d{6})LYRICS200\Z", tail):
         return int(lyrics[1]) + len(lyrics[0])
-    return _ID3V1_BYTES if tail.startswith(b"TAG") else 0
+    return ID3V1_BYTES if tail.startswith(b"TAG") else 0
 
 
 def closing_tags_start(file: BinaryIO) -> int:
     """Where a seekable file's closing tags begin, or else its size."""
     end = os.fstat(file.fileno()).st_size
     for _ in range(_MAX_CLOSING_TAGS):
-        if end > _ID3V1_BYTES:
-            end -= _last_tag_bytes(os.pread(file.fileno(), _ID3V1_BYTES, end - _ID3V1_BYTES))
+        if end > ID3V1_BYTES:
+            end -= _last_tag_bytes(os.pread(file.fileno(), ID3V1_BYTES, end - ID3V1_BYTES))
     return max(end, 0)

@@ -13,7 +13,7 @@ from typing import BinaryIO
 
 from earwitness.audio.containers import JOINED, PAST_THE_END, ambiguous
 from earwitness.audio.containers.chunks import MAX_CHUNKS, NAME, SECOND_CHUNK, SLACK_BYTES, STAND_IN_BYTES
-from earwitness.audio.containers.tags import id3_bytes
+from earwitness.audio.containers.tags import APE_FRAME_BYTES, ID3V1_BYTES, id3_bytes
 from earwitness.errors import AudioError
 
 _CHUNK = struct.Struct("<4sI")
@@ -27,7 +27,6 @@ _MP3_INSIDE = {0x50, 0x55}
 # The end of the file, another chunk, or a tag. The first byte may pad samples of odd length.
 _AFTER_SAMPLES = re.compile(rb".{0,7}\Z|\0?(data|[A-Za-z_][\w ]{3}...\0|ID3[\2-\4]|TAG|APETAGEX)", re.DOTALL)
 _PEEK_BYTES = 9
-_APE_HEADER_BYTES, _ID3V1_BYTES = 32, 128
 
 
 @dataclass(frozen=True)
@@ -100,9 +99,9 @@ def _require_only_tags(following: bytes, file: BinaryIO) -> None:
         if name in (b"data", b"fmt ", b"RIFF"):
             raise ambiguous(JOINED if name == b"RIFF" else SECOND_CHUNK)
         if name == b"APET":  # a header, which states the length of the rest
-            at += _APE_HEADER_BYTES + int.from_bytes(tail[at + 12 : at + 16], "little")
+            at += APE_FRAME_BYTES + int.from_bytes(tail[at + 12 : at + 16], "little")
         elif name.startswith(b"TAG"):
-            at += _ID3V1_BYTES
+            at += ID3V1_BYTES
         elif name.startswith(b"ID3") and name != b"ID3 ":
             at += id3_bytes(tail[at : at + 10])
         elif at + _CHUNK.size + size <= len(tail):
