@@ -94,6 +94,7 @@ HIDDEN = {
     "samples after an AIFF": AIFF + OTHER.tobytes(),
     "samples after an AU": encoded(form="AU") + OTHER.tobytes(),
     "FLAC with a short count": patched(FLAC, 22, struct.pack(">I", 8192)),
+    "FLAC of two rates": patched(FLAC, 18, (48_000 >> 4).to_bytes(2, "big")),
     "FLAC in a FLAC's tag": FLAC + ape_tag(encoded(OTHER, "FLAC")),
     "MP3 after a tag's name": MP3 + b"APETAGEX" + OTHER_MP3,
     "MP3 in an APE tag": MP3 + ape_tag(OTHER_MP3),

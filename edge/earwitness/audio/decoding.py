@@ -13,7 +13,7 @@ from typing import BinaryIO, NamedTuple
 import soundfile
 
 from earwitness.arrays import Floats
-from earwitness.audio.containers import PAST_THE_END, ambiguous, chunks, mp3, ogg, tags, wav
+from earwitness.audio.containers import PAST_THE_END, ambiguous, chunks, flac, mp3, ogg, tags, wav
 from earwitness.audio.containers.part import Part
 from earwitness.audio.resample import require_usable_rate
 from earwitness.errors import AudioError
@@ -30,7 +30,6 @@ _START_BYTES = 12
 _WAV = re.compile(rb"RIFF....WAVE", re.DOTALL)
 _OTHER = re.compile(b"|".join([b"ID3|fLaC|OggS", mp3.START.pattern, chunks.START.pattern]))
 _SIZE_MISMATCH = re.compile(r"(?:RIFX|Riff size|riff|FORM|Data Size) *: (\d+) \(should be (\d+)\)")
-_FLAC_LENGTH, _FLAC_LENGTH_BITS = slice(21, 26), 36
 _MAX_FOREIGN_TAG_BYTES = 1024  # of an MP3's kind of tag, at the end of another kind of file
 _SAMPLE_BYTES = {"PCM_16": 2, "PCM_24": 3, "PCM_32": 4, "FLOAT": 4, "DOUBLE": 8}
 _SAMPLE_BYTES |= dict.fromkeys(["PCM_S8", "PCM_U8", "ULAW", "ALAW"], 1)
@@ -114,16 +113,15 @@ def _mp3(file: BinaryIO, start: int, tags_at: int, size: int) -> Iterator[Block]
 
 def _flac(file: BinaryIO, start: int, tags_at: int, size: int) -> Iterator[Block]:
     """Decode with the stated length hidden, as libsndfile stops there and ffmpeg doesn't."""
-    head = Part(file, start, tags_at).bytes_at(0, _FLAC_LENGTH.stop)
-    other_bits, stated = divmod(int.from_bytes(head[_FLAC_LENGTH], "big"), 1 << _FLAC_LENGTH_BITS)
-    head = head[: _FLAC_LENGTH.start] + (other_bits << _FLAC_LENGTH_BITS).to_bytes(5, "big")
-    frames, _ = yield from _blocks(Part(file, start, tags_at, head))
+    head, stated = flac.without_length(Part(file, start, tags_at))
+    frames, rate = yield from _blocks(Part(file, start, tags_at, head))
     if frames < stated:
         raise AudioError(f"truncated or damaged: only {frames} of its {stated} samples are there")
     if frames > stated > 0:
         raise ambiguous(PAST_THE_END)
     if size - tags_at > _MAX_FOREIGN_TAG_BYTES:
         raise ambiguous("ends with a long tag, which is no part of FLAC")
+    flac.require_one_rate(Part(file, start, tags_at), rate)
 
 
 def _seekable(file: BinaryIO) -> Iterator[Block]:

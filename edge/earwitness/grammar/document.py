@@ -168,8 +168,8 @@ def read_document(path: Path) -> Any:
         raise GrammarError(f"{cause}; delete it, and save the file as plain UTF-8 text") from error
     except yaml.MarkedYAMLError as error:
         line = error.problem_mark.line + 1 if error.problem_mark else 1
-        if cause := locate_invisible(text):
-            raise GrammarError(f"line {line} is not valid YAML, and {cause}; {_RETYPE}") from error
+        if hidden := locate_invisible(text):
+            raise GrammarError(f"line {line} is not valid YAML, and {hidden}; {_RETYPE}") from error
         raise GrammarError(
             f"line {line} is not valid YAML ({error.problem}); indent with spaces, "
             "and put quotes around a template that starts with [ or { or has a colon"
