@@ -12,7 +12,7 @@ TEST_ENV := $(VENV)/.installed-test
 COMMA := ,
 INSTALL = $(PYTHON) -m pip install --quiet --disable-pip-version-check --editable
 TRAIN_EXTRAS = train,compare$(if $(shell nvidia-smi --list-gpus 2>/dev/null | grep '^GPU'),$(COMMA)cuda)
-TEST_EXTRAS = test,lint,mqtt,metrics,zeroconf,jax
+TEST_EXTRAS = test,lint,mqtt,metrics,zeroconf,home-assistant,jax
 
 # Each of these variables becomes the option of the same name. docs/training.md describes them.
 VARIABLES = CORPUS DATA RUN BUNDLE STAGE SHARD PRESET START WIDTH MODEL REHEARSAL STEPS BATCH_S SYNTHETIC \

@@ -16,6 +16,7 @@ COMMANDS = {
     "check": "judge audio files or folders",
     "listen": "guard a microphone, and pass on only genuine commands",
     "serve": "be a Wyoming speech-to-text service, or guard another",
+    "grammar": "write a grammar for your Home Assistant",
     "bench": "measure speed and memory on this board",
     "explain": "draw why a clip got its verdict",
     "denoise": "write a clip after spectral subtraction",

@@ -154,13 +154,18 @@ def read_document(path: Path) -> Any:
     """The file's content as dicts, lists and strings."""
     try:
         with path.open("rb") as file:
-            content = file.read(MAX_FILE_BYTES + 1)
-        if len(content) > MAX_FILE_BYTES:
-            raise GrammarError(f"the file is larger than the limit of {MAX_FILE_BYTES:,} bytes")
-        text = content.decode("utf-8-sig")
-        return _Reader(text).document()
+            return parse_document(file.read(MAX_FILE_BYTES + 1))
     except OSError as error:
         raise GrammarError(f"can't read it: {error.strerror}") from error
+
+
+def parse_document(content: bytes) -> Any:
+    """A file's bytes as dicts, lists and strings."""
+    if len(content) > MAX_FILE_BYTES:
+        raise GrammarError(f"the file is larger than the limit of {MAX_FILE_BYTES:,} bytes")
+    try:
+        text = content.decode("utf-8-sig")
+        return _Reader(text).document()
     except UnicodeDecodeError as error:
         raise GrammarError("it is not plain UTF-8 text; save it as UTF-8") from error
     except yaml.reader.ReaderError as error:

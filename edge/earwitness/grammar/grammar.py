@@ -14,6 +14,7 @@ from earwitness.grammar.graph import decoding_graph, graph_text
 from earwitness.grammar.meaning import Command, draw, meanings
 from earwitness.grammar.reading import read_templates
 from earwitness.grammar.templates import GrammarError, InTurn, Templates, naming
+from earwitness.grammar.writing import as_written
 from earwitness.text.spelling import MAX_CLAIM_CHARACTERS, Unspeakable, readings
 
 _MOST_WAYS_TRIED = 64
@@ -47,6 +48,10 @@ class Grammar:
             return None
         sentences = (" ".join(words) for words in itertools.islice(ways, _MOST_WAYS_TRIED))
         return next(filter(None, map(self.meaning, sentences)), None)
+
+    def written(self, command: Command) -> str:
+        """A command in the grammar's own written words, without the wake phrase and skipped phrases."""
+        return as_written(self.templates, command.sentence)
 
     def sample(self, count: int, seed: int = 0) -> list[Command]:
         """Random commands, without skipped phrases. Every template is equally likely, and repeats occur."""

@@ -6,7 +6,7 @@ from typing import Any
 import hassil
 
 from earwitness.grammar.document import expect, fields, marked_risky, typed
-from earwitness.grammar.templates import GrammarError, OneOf, Part, Value, Values, naming
+from earwitness.grammar.templates import GrammarError, Part, Value, Values, Worded, naming
 from earwitness.grammar.wording import spoken
 from earwitness.text import numbers
 
@@ -43,7 +43,7 @@ def number_range(settings: dict[str, Any]) -> Values:
             number, ways = tenths // 10, numbers.cardinal(abs(tenths) // 10)
         if tenths < 0:
             ways = numbers.in_turn(["minus", "negative"], ways)
-        entries.append(Value(OneOf(ways), round(number * multiplier, 9), {}))
+        entries.append(Value(Worded(ways, str(number)), round(number * multiplier, 9), {}))
     return Values(tuple(entries))
 
 

@@ -3,7 +3,7 @@
 import random
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from typing import Any, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
 import hassil
 
@@ -35,7 +35,17 @@ class Command:
 
 # How far the sentence has been read, and each slot on the way: its name, value, start and end.
 _Filled: TypeAlias = tuple[tuple[str, Value, int, int], ...]
-_Progress: TypeAlias = set[tuple[int, _Filled]]
+Progress: TypeAlias = set[tuple[int, _Filled]]
+
+
+class Reading(NamedTuple):
+    """One way in which a template spells a sentence."""
+
+    rank: tuple[int, int]  # the lowest wins
+    command: Command
+    template: Template
+    filled: _Filled
+
 
 # Optional slots in a row that share their values can be filled in very many ways.
 _MOST_READINGS = 2_000
@@ -45,30 +55,30 @@ class _Hopeless(Exception):
     """A sentence with too many readings."""
 
 
-class _Matcher:
+class Matcher:
     """Finds every way in which parts spell stretches of one sentence."""
 
     def __init__(self, sentence: str) -> None:
         self._text = f" {sentence} "
-        self._known: dict[tuple[Part, int], _Progress] = {}
+        self._known: dict[tuple[Part, int], Progress] = {}
 
-    def _literal(self, text: str, at: int) -> _Progress:
+    def _literal(self, text: str, at: int) -> Progress:
         if self._text[at - 1] == " ":
             text = text.lstrip()
         return {(at + len(text), ())} if self._text.startswith(text, at) else set()
 
-    def then(self, progress: _Progress, part: Part) -> _Progress:
+    def then(self, progress: Progress, part: Part) -> Progress:
         further = {(end, filled + more) for at, filled in progress for end, more in self._match(part, at)}
         if len(further) > _MOST_READINGS:
             raise _Hopeless
         return further
 
-    def _match(self, part: Part, at: int) -> _Progress:
+    def _match(self, part: Part, at: int) -> Progress:
         if isinstance(part, str):
             return self._literal(part, at)
         if (part, at) in self._known:
             return self._known[part, at]
-        found: _Progress = {(at, ())}
+        found: Progress = {(at, ())}
         if isinstance(part, InTurn):
             for inner in part.parts:
                 if not (found := self.then(found, inner)):
@@ -86,7 +96,7 @@ class _Matcher:
         self._known[part, at] = found
         return found
 
-    def _slot(self, slot: Slot, at: int) -> _Progress:
+    def _slot(self, slot: Slot, at: int) -> Progress:
         index, rest = slot.values.by_text, self._text[at:].lstrip()
         candidates = {value for length in slot.values.lengths for value in index.get(rest[:length], ())}
         return {
@@ -95,13 +105,18 @@ class _Matcher:
             for end, inner in self._match(value.said, at)
         }
 
-    def readings(self, templates: Templates) -> Iterator[tuple[int, Command]]:
-        """Each meaning of the whole sentence, with how many of its characters went into slots."""
+    def spells(self, part: Part, at: int = 1) -> bool:
+        """Whether a part spells all the rest of the sentence."""
+        return any(end >= len(self._text) - 1 for end, _ in self._match(part, at))
+
+    def readings(self, templates: Templates) -> Iterator[Reading]:
+        """Each meaning of the whole sentence. As in Home Assistant, fixed words outrank list values."""
         begun = self.then({(1, ())}, templates.before)
         for template in templates.commands:
             for end, filled in self.then(self.then(begun, template.said), templates.after):
                 if end >= len(self._text) - 1 and (command := self._command(template, filled)):
-                    yield sum(len(self._text[start:stop].strip()) for *_, start, stop in filled), command
+                    in_slots = sum(len(self._text[start:stop].strip()) for *_, start, stop in filled)
+                    yield Reading((-template.precedence, in_slots), command, template, filled)
 
     def _holds(self, words: Part) -> bool:
         starts = (at + 1 for at, character in enumerate(self._text) if character == " ")
@@ -127,17 +142,21 @@ class _Matcher:
         return Command(self._text[1:-1], template.intent, slots, confirm)
 
 
-def meanings(templates: Templates, sentence: str) -> list[Command]:
-    """What a sentence can mean, each meaning once. As in Home Assistant, fixed words win over list values."""
+def ranked_readings(templates: Templates, sentence: str) -> list[Reading]:
+    """Every reading of a sentence, the best first."""
     try:
-        found = list(_Matcher(sentence).readings(templates))
+        return sorted(Matcher(sentence).readings(templates), key=lambda reading: reading.rank)
     except _Hopeless:
         return []
-    fewest = min((in_slots for in_slots, _ in found), default=0)
+
+
+def meanings(templates: Templates, sentence: str) -> list[Command]:
+    """What a sentence can mean, each meaning once."""
+    found = ranked_readings(templates, sentence)
     commands: list[Command] = []
-    for in_slots, command in found:
-        if in_slots == fewest and not any(map(command.means_the_same, commands)):
-            risky = any(other.confirm and other.means_the_same(command) for _, other in found)
+    for rank, command, *_ in found:
+        if rank == found[0].rank and not any(map(command.means_the_same, commands)):
+            risky = any(other.confirm and other.means_the_same(command) for _, other, *_ in found)
             commands.append(replace(command, confirm=risky))
     return commands
 

@@ -128,6 +128,10 @@ def _block(intent: str, block: Any, document: dict[str, Any], lists: _Lists) -> 
     with naming("`required_keywords`"):
         listed = expect(list, block.get("required_keywords"), "it")
         keywords = tuple(wording.spoken(expect(str, word, "each")) for word in listed)
+    metadata = expect(dict, block.get("metadata"), "`metadata`")
+    if type(precedence := typed(metadata.get("precedence", 0))) is not int:
+        raise GrammarError(f"`precedence` must be a whole number, not {precedence!r:.80}")
+    release = expect(str, metadata.get("release"), "`release`")
     for sentence in sentences:
         written = expect(str, sentence, "a template")
         with naming(f"template {written!r:.120}"):
@@ -137,12 +141,27 @@ def _block(intent: str, block: Any, document: dict[str, Any], lists: _Lists) -> 
                     f"it requires the context {missing[0]!r}, which no value of its lists has; "
                     "give the value under `slots` instead"
                 )
-        yield Template(written, said, intent, slots, scope.required, keywords, confirm=marked_risky(block))
+        yield Template(
+            written,
+            said,
+            intent,
+            slots,
+            scope.required,
+            keywords,
+            confirm=marked_risky(block),
+            precedence=precedence,
+            release=release,
+        )
 
 
 def read_templates(path: Path, wake: str | None = None) -> Templates:
     """The templates of a grammar file. `wake` is a template that must come before each of them."""
-    document = fields(read_document(path), "the file", _FILE_KEYS)
+    return templates_of(read_document(path), wake)
+
+
+def templates_of(content: Any, wake: str | None = None) -> Templates:
+    """The templates of what a grammar file holds."""
+    document = fields(content, "the file", _FILE_KEYS)
     language = expect(str, document.get("language"), "`language`") or "en"
     if language.lower().replace("_", "-").split("-")[0] != "en":
         raise GrammarError(f"the recogniser knows only English, but `language` is {language!r}")

@@ -41,6 +41,13 @@ class OneOf:
 
 
 @dataclass(frozen=True, eq=False)
+class Worded(OneOf):
+    """The ways to say text that is written in another way, such as "TV" or "50%"."""
+
+    written: str = ""
+
+
+@dataclass(frozen=True, eq=False)
 class AnyOrder:
     """Parts that are all said, in any order."""
 
@@ -101,6 +108,8 @@ class Template:
     requires_context: dict[str, Any]
     keywords: tuple[Part, ...]  # if there are any, a sentence must hold one of them
     confirm: bool = False  # whether its commands are risky
+    precedence: int = 0  # of two templates that spell a sentence, the higher gives its meaning
+    release: str = ""  # what stands for its sentences in writing, if not their own words
 
 
 @dataclass(frozen=True, eq=False)

@@ -8,7 +8,7 @@ from collections.abc import Callable
 import hassil
 from hassil.parser import ParseError
 
-from earwitness.grammar.templates import AnyOrder, GrammarError, InTurn, OneOf, Part
+from earwitness.grammar.templates import AnyOrder, GrammarError, InTurn, OneOf, Part, Worded
 from earwitness.text.spelling import Unspeakable, readings
 
 MAX_PERMUTED = 8
@@ -20,7 +20,7 @@ Reference = hassil.ListReference | hassil.RuleReference
 
 
 def _one_of(parts: list[Part]) -> Part:
-    flat = [inner for part in parts for inner in (part.parts if isinstance(part, OneOf) else [part])]
+    flat = [inner for part in parts for inner in (part.parts if type(part) is OneOf else [part])]
     return flat[0] if len(flat) == 1 else OneOf(tuple(dict.fromkeys(flat)))
 
 
@@ -41,9 +41,10 @@ def spoken(text: str, glued: bool = False) -> Part:
     if opening == "'" or (glued and re.match(r"[a-z]\b", text)):
         pieces[0] = pieces[0][:1]
     if math.prod(map(len, pieces)) <= _MOST_LISTED_WAYS:
-        return _one_of([opening + " ".join(words) + closing for words in itertools.product(*pieces)])
+        said = [opening + " ".join(words) + closing for words in itertools.product(*pieces)]
+        return said[0] if said == [text.lower()] else Worded(tuple(dict.fromkeys(said)), text)
     parts: list[Part] = [part for ways in pieces for part in (_one_of(list(ways)), " ")]
-    return InTurn((opening, *parts[:-1], closing))
+    return Worded((InTurn((opening, *parts[:-1], closing)),), text)
 
 
 def _parse(written: str) -> hassil.Expression:

@@ -16,6 +16,7 @@ from earwitness.service.wyoming.fairness import Turns
 from earwitness.service.wyoming.recording import Recording
 from earwitness.service.wyoming.upstream import UpstreamError, transcribe
 from earwitness.service.wyoming.wire import Address, is_english
+from earwitness.service.wyoming.wording import released_text
 
 if TYPE_CHECKING:
     from earwitness.guard import Utterance
@@ -100,7 +101,9 @@ class Request:
         outcome = Outcome(0.0, len(samples) / RATE, reason, verdict, kept, self._client)
         self._witness.publisher.tally.audio_s += outcome.end_s
         self._witness.publisher.publish(outcome, time.monotonic())
-        return verdict.transcript if verdict and verdict.accepted else ""
+        if not (verdict and verdict.accepted):
+            return ""
+        return await self._witness.work(released_text, verdict, self._witness.session.guard.grammar)
 
     async def close(self) -> None:
         """Stop whatever is still running, and hang up on the upstream."""
