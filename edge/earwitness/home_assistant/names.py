@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Any
 
-import hassil
+from hassil.util import is_template, remove_punctuation
 
 from earwitness.home_assistant.home import Entity, Home
 from earwitness.home_assistant.risk import risky_intents
@@ -51,14 +51,14 @@ class Names:
         chosen = dict.fromkeys(filter(None, (self._written.get(_key(name)) for name in names)))
         return [
             {"in": re.sub(r"[][(){}<>|@;]", r"\\\g<0>", name), "out": name}
-            if hassil.is_template(name)
+            if is_template(name)
             else name
             for name in chosen
         ]
 
 
 def _key(name: str) -> str:
-    return " ".join(hassil.remove_punctuation(name).casefold().split())
+    return " ".join(remove_punctuation(name).casefold().split())
 
 
 def risks_by_name(home: Home, risky: set[str]) -> dict[str, frozenset[str]]:
