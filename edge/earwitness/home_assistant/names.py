@@ -50,9 +50,7 @@ class Names:
         """The entries of a list for those of `names` that were chosen."""
         chosen = dict.fromkeys(filter(None, (self._written.get(_key(name)) for name in names)))
         return [
-            {"in": re.sub(r"[][(){}<>|@;]", r"\\\g<0>", name), "out": name}
-            if is_template(name)
-            else name
+            {"in": re.sub(r"[][(){}<>|@;]", r"\\\g<0>", name), "out": name} if is_template(name) else name
             for name in chosen
         ]
 

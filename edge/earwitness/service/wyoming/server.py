@@ -8,7 +8,7 @@ import contextlib
 import json
 import logging
 from collections import Counter
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Awaitable, Callable
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -23,7 +23,7 @@ from earwitness.errors import EarwitnessError
 from earwitness.service.wyoming.fairness import Allowance
 from earwitness.service.wyoming.recording import Recording
 from earwitness.service.wyoming.request import Request, Witness
-from earwitness.service.wyoming.upstream import UpstreamError
+from earwitness.service.wyoming.upstream import PREFERENCES, UpstreamError, preferences
 from earwitness.service.wyoming.wire import Address, ProtocolError, cause_of, read_event
 
 _LINGER_S = 1.0
@@ -40,7 +40,7 @@ class Limits:
     request_s: float = 120.0  # from connecting, or from the end of the last request, to `audio-stop`
 
 
-def _info(proxy: bool) -> Event:
+def _info(proxy: bool, preferred: dict[str, Any]) -> Event:
     about: dict[str, Any] = {
         "name": "earwitness",
         "attribution": Attribution("Earwitness", ""),
@@ -48,12 +48,7 @@ def _info(proxy: bool) -> Event:
         "description": "Another recogniser, guarded by Earwitness" if proxy else "Guarded Deep Speech",
         "version": None,
     }
-    program = AsrProgram(
-        **about,
-        models=[AsrModel(**about, languages=["en"])],
-        prefers_auto_gain_enabled=False,
-        prefers_noise_reduction_enabled=False,
-    )
+    program = AsrProgram(**about, models=[AsrModel(**about, languages=["en"])], **preferred)
     return Info(asr=[program]).event()
 
 
@@ -98,7 +93,7 @@ class _Connection:
         except asyncio.TimeoutError:
             raise ConnectionAbortedError("the client has stopped reading") from None
 
-    async def converse(self, witness: Witness, info: Event) -> None:
+    async def converse(self, witness: Witness, info: Callable[[], Awaitable[Event]]) -> None:
         """Answer events until the client closes. Unknown events are dropped, as the protocol asks."""
         options: dict[str, Any] = {}
         try:
@@ -122,7 +117,7 @@ class _Connection:
                 elif Transcribe.is_type(event.type):
                     options = event.data
                 elif Describe.is_type(event.type):
-                    await self._write(info)
+                    await self._write(await info())
                 elif Ping.is_type(event.type):
                     await self._write(Pong(Ping.from_event(event).text).event())
         finally:
@@ -156,7 +151,8 @@ class Service:
     def __init__(self, witness: Witness, limits: Limits | None = None) -> None:
         self._witness = witness
         self._limits = limits or Limits()
-        self._info = _info(proxy=witness.upstream is not None)
+        # A proxy's are its upstream's, and until that has answered, the protocol's defaults.
+        self._preferred: dict[str, bool] = {} if witness.upstream else dict.fromkeys(PREFERENCES, False)
         self._served: dict[asyncio.Task[None], _Connection] = {}  # oldest first
         self._leaving: dict[asyncio.Task[None], _Connection] = {}
 
@@ -177,6 +173,12 @@ class Service:
             await asyncio.gather(*tasks, return_exceptions=True)
             if address.path:
                 address.path.unlink(missing_ok=True)
+
+    async def _info(self) -> Event:
+        upstream = self._witness.upstream
+        if upstream and (theirs := await preferences(upstream)) is not None:
+            self._preferred = theirs
+        return _info(upstream is not None, self._preferred)
 
     def _accept(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
         connection, most = _Connection(reader, writer, self._limits), self._limits.connections

@@ -8,6 +8,7 @@ from wyoming.asr import Transcript
 from wyoming.audio import AudioChunk, AudioStart, AudioStop
 from wyoming.error import Error
 from wyoming.event import Event, async_write_event
+from wyoming.info import Describe, Info
 
 from earwitness.audio.samples import RATE
 from earwitness.errors import EarwitnessError
@@ -16,10 +17,32 @@ from earwitness.service.wyoming.wire import Address, ProtocolError, cause_of, re
 
 # What a client's `transcribe` may tell the upstream. Its model name is ours, and means nothing there.
 _HINTS = ("context", "transcript_names", "transcript_terms")
+PREFERENCES = ("prefers_auto_gain_enabled", "prefers_noise_reduction_enabled")
+_DESCRIBE_S = 1.0  # Home Assistant waits 5 s for our own answer
 
 
 class UpstreamError(EarwitnessError):
     """An upstream recogniser that is down, slow or malformed."""
+
+
+async def preferences(address: Address) -> dict[str, bool] | None:
+    """Whether it wants a satellite's gain control and noise reduction, or None if it doesn't answer soon."""
+    with contextlib.suppress(OSError, ProtocolError, asyncio.TimeoutError, LookupError, TypeError):
+        program = (await asyncio.wait_for(_info(address), _DESCRIBE_S))["asr"][0]
+        return {name: program[name] is not False for name in PREFERENCES if name in program}
+    return None
+
+
+async def _info(address: Address) -> dict[str, Any]:
+    reader, writer = await address.connect()
+    try:
+        await async_write_event(Describe().event(), writer)
+        while event := await read_event(reader):
+            if Info.is_type(event.type):
+                return event.data
+        return {}
+    finally:
+        writer.transport.abort()
 
 
 async def transcribe(address: Address, request: dict[str, Any], recording: Recording) -> Transcript:

@@ -136,7 +136,9 @@ class _Person:
         offer = await flows.async_init("wyoming", context={"source": "hassio"}, data=found)
         entry = (await flows.async_configure(offer["flow_id"], {}))["result"]
         await hass.async_block_till_done()
-        (stt,) = entity_registry.async_entries_for_config_entry(entity_registry.async_get(hass), entry.entry_id)
+        (stt,) = entity_registry.async_entries_for_config_entry(
+            entity_registry.async_get(hass), entry.entry_id
+        )
         engines = {"stt_engine": stt.entity_id, "tts_engine": "tts.mute_voice"}
         await assist_pipeline.async_update_pipeline(
             hass, assist_pipeline.async_get_pipeline(hass), stt_language="en", tts_language="en", **engines

@@ -114,6 +114,8 @@ def home_assistant(
     with server([python, "-I", "-c", start, folder], port, folder / "home-assistant.log") as process:
         assert process.stdout
         if not (token := process.stdout.readline().decode().strip()):
-            raise EarwitnessError(f"Home Assistant ended: {(folder / 'home-assistant.log').read_text()[-600:]}")
+            raise EarwitnessError(
+                f"Home Assistant ended: {(folder / 'home-assistant.log').read_text()[-600:]}"
+            )
         with asking(url := f"http://127.0.0.1:{port}", token) as ask:
             yield House(folder, url, token, ask)
