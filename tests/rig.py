@@ -167,7 +167,7 @@ def subscribed(broker, prepare=lambda client: None):
     )
     client.on_subscribe = lambda *_: ready.set()
     client.connect("127.0.0.1", broker.port)
-    client.subscribe("#")
+    client.subscribe("earwitness/#")
     client.loop_start()
     try:
         assert ready.wait(PATIENCE_S)

@@ -58,6 +58,9 @@ class MqttSettings:
     ca_file: Path | None = None
     cert_file: Path | None = None
     key_file: Path | None = None
+    discovery: bool = True  # whether to appear in Home Assistant as a device
+    discovery_prefix: str = "homeassistant"
+    name: str | None = None  # that device's
 
     def __post_init__(self) -> None:
         for key, topic in ("topic", self.topic), ("alert_topic", self.alert_topic):
@@ -65,6 +68,13 @@ class MqttSettings:
                 raise ConfigError(f"mqtt.{key} must be a plain topic without + or #, not {topic!r}")
         if f"{self.alert_topic}/".startswith(f"{self.topic}/"):
             raise ConfigError("mqtt.alert_topic must lie outside mqtt.topic, or attacks would be obeyed")
+        if {"+", "#"} & set(self.discovery_prefix) or not self.discovery_prefix.isprintable():
+            raise ConfigError(f"mqtt.discovery_prefix must be a plain topic, not {self.discovery_prefix!r}")
+        if self.discovery and f"{self.discovery_prefix}/device/".startswith(f"{self.topic}/"):
+            raise ConfigError(
+                "mqtt.discovery_prefix lies inside mqtt.topic, where attacks would be obeyed; "
+                "change either, or set mqtt.discovery = false"
+            )
         if "@" in self.host:  # not quoted, as it may hold a password
             raise ConfigError("mqtt.host must not hold a user; see mqtt.username and mqtt.password_file")
         if "/" in self.host or self.host.count(":") == 1:

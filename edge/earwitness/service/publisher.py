@@ -61,6 +61,11 @@ class Publisher:
         self.tally = Tally()
         self._config = config
         self._outputs = outputs_for(config, commands)
+        if config.mqtt and config.mqtt.discovery:
+            from earwitness.service.outputs.home_assistant import HomeAssistantDevice
+
+            command = "listen" if commands else "serve"
+            self._outputs.append(HomeAssistantDevice(config.mqtt, command, self.tally))
         self._couriers: list[Courier] = []
 
     @contextmanager
