@@ -37,6 +37,8 @@ BROKER = "[mqtt]\nhost = 'broker'\n"
         ("[mqtt]\nport = 1883", "mqtt.host is missing"),
         ("[mqtt]\nhost = 'broker:1883'", "mqtt.host must be a bare name"),
         (BROKER + "password = 'secret'", "did you mean mqtt.password_file"),
+        (BROKER + "topic = 'homeassistant'", "discovery_prefix lies inside mqtt.topic"),
+        (BROKER + "discovery_prefix = '+'", "discovery_prefix must be a plain topic"),
         (BROKER + "topic = 'a/#'", "mqtt.topic must be a plain topic"),
         (BROKER + "topic = 'a'\nalert_topic = 'a'", "alert_topic must lie outside"),
         (BROKER + "topic = 'a'\nalert_topic = 'a/alert'", "alert_topic must lie outside"),

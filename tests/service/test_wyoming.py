@@ -45,12 +45,14 @@ class Upstream:
         self.reply = None
         self.together = 1  # it answers only once it has this many requests
         self.heard, self.options = [], []
+        self.info = b""
 
     async def __call__(self, reader, writer):
         with contextlib.closing(writer), contextlib.suppress(ConnectionError, EOFError):
             audio = b""
             while (event := await async_read_event(reader)) and event.type != "audio-stop":
                 audio += event.payload or b""
+                writer.write(self.info if event.type == "describe" else b"")
                 self.options += [event.data] if event.type == "transcribe" else []
             if event:
                 self.heard.append(audio)
@@ -110,6 +112,37 @@ async def test_it_describes_itself_as_home_assistant_needs(guard):
         (program,) = Info.from_event(await client.read_event()).asr
     assert program.installed and program.models[0].installed and program.models[0].languages == ["en"]
     assert not program.prefers_auto_gain_enabled and not program.prefers_noise_reduction_enabled
+
+
+@in_a_loop
+async def test_the_proxy_prefers_what_its_upstream_last_did(guard):
+    async def preferences():
+        await client.write_event(Describe().event())
+        (program,) = Info.from_event(await client.read_event()).asr
+        return program.prefers_auto_gain_enabled, program.prefers_noise_reduction_enabled
+
+    async with proxying(guard) as (address, upstream), AsyncClient.from_uri(str(address)) as client:
+        for programs, expected in [
+            ([], (True, True)),
+            ([{"prefers_noise_reduction_enabled": False}], (True, False)),
+            (7, (True, False)),
+            ([{"prefers_auto_gain_enabled": False}], (False, True)),
+        ]:
+            upstream.info = line("info", data={"asr": programs})
+            assert await preferences() == expected
+        upstream.info = b""
+        assert await preferences() == (False, True)
+
+
+@in_a_loop
+async def test_with_a_grammar_the_text_is_in_its_written_words(home_guard):
+    said = "set the temperature to twenty one degrees"
+    async with serving(home_guard) as address:
+        assert (await ask(address, CLIPS[said])).data == {"text": "set the temperature to 21 degrees"}
+    async with proxying(home_guard) as (address, upstream):
+        assert (await ask(address, CLIPS[said])).data == {"text": "set the temperature to 21 degrees"}
+        upstream.reply = says("Set the temperature to 21 degrees.")
+        assert (await ask(address, CLIPS[said])).data == {"text": "Set the temperature to 21 degrees."}
 
 
 @in_a_loop

@@ -128,7 +128,7 @@ def _block(intent: str, block: Any, document: dict[str, Any], lists: _Lists) -> 
     with naming("`required_keywords`"):
         listed = expect(list, block.get("required_keywords"), "it")
         keywords = tuple(wording.spoken(expect(str, word, "each")) for word in listed)
-    metadata = expect(dict, block.get("metadata"), "`metadata`")
+    metadata = block["metadata"] if isinstance(block.get("metadata"), dict) else {}
     if type(precedence := typed(metadata.get("precedence", 0))) is not int:
         raise GrammarError(f"`precedence` must be a whole number, not {precedence!r:.80}")
     release = expect(str, metadata.get("release"), "`release`")

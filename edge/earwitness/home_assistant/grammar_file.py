@@ -6,8 +6,9 @@ from typing import Any
 
 import yaml
 
-from earwitness.grammar import Grammar
+from earwitness.grammar import Grammar, GrammarError
 from earwitness.grammar.document import parse_document
+from earwitness.grammar.lists import MAX_VALUES
 from earwitness.grammar.reading import templates_of
 from earwitness.grammar.templates import naming
 from earwitness.home_assistant import own_sentences
@@ -18,6 +19,7 @@ from earwitness.home_assistant.risk import risky_entities
 HEADER = (
     b"# Written by `earwitness grammar`, which replaces this file for as long as this line is its first.\n"
 )
+_TOO_LARGE = "this home's grammar can't be loaded, so expose fewer entities to Assist"
 _CREDIT = b"# Most templates are from the Home Assistant authors' home-assistant-intents (Apache-2.0).\n"
 
 
@@ -56,6 +58,8 @@ def _in_precedence(built_in: list[Block], triggers: list[Block], answers: list[B
 
 def write_grammar(home: Home, risky: Collection[str] = (), harmless: Collection[str] = ()) -> HomeGrammar:
     """`risky` and `harmless` are ids of entities, for which the owner knows better than their kind."""
+    if (count := sum(len(entity.names) for entity in home.entities)) > MAX_VALUES:
+        raise GrammarError(f"{_TOO_LARGE}: they have {count:,} names, and the limit is {MAX_VALUES:,}")
     guarded = risky_entities(home, risky, harmless)
     left_out: list[str] = []
     built_in = BuiltIn(home, guarded, left_out)
@@ -72,7 +76,7 @@ def write_grammar(home: Home, risky: Collection[str] = (), harmless: Collection[
     document |= built_in.used_by(built_in.blocks)
     text = yaml.dump(document, Dumper=_Dumper, allow_unicode=True, sort_keys=False, width=1000)
     content = HEADER + _CREDIT + text.encode()
-    with naming("this home's grammar can't be loaded, so expose fewer entities to Assist"):
+    with naming(_TOO_LARGE):
         Grammar(templates_of(parse_document(content)))
     held_back = [entity.id for entity in home.entities if entity.names and entity.id in guarded]
     held_back += [block.slots["automation"] for block in triggers if "confirm" in block.metadata]

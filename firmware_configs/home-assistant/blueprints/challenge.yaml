@@ -77,7 +77,7 @@ actions:
         data:
           notification_id: "earwitness_{{ this.entity_id }}"
           title: A spoken challenge failed
-          message: "{{ this.name }}: no right answer at {{ satellite }}, at {{ now().strftime('%H:%M') }}."
+          message: "{{ this.attributes.friendly_name }}: no right answer at {{ satellite }}, at {{ now().strftime('%H:%M') }}."
       - action: assist_satellite.announce
         target:
           entity_id: "{{ satellite }}"

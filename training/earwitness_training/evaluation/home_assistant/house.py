@@ -1,6 +1,6 @@
 """A real Home Assistant with pretend devices, on loopback alone. Its own Python runs this, without Earwitness.
 
-It is set up from `house.json` in its folder, prints a token when it has started, and ends with standard
+It is set up from the files in its folder, prints a token when it has started, and ends with standard
 input. The `lab/` websocket commands stand in for a person: at the settings pages, and at a satellite.
 """
 
@@ -28,11 +28,13 @@ from homeassistant.components import (
     websocket_api,
 )
 from homeassistant.components.homeassistant.exposed_entities import async_expose_entity
-from homeassistant.helpers import area_registry, entity_platform, entity_registry, floor_registry
+from homeassistant.helpers import area_registry, device_registry, entity_registry, floor_registry
 from homeassistant.helpers.entity import ToggleEntity
 from homeassistant.helpers.service_info.hassio import HassioServiceInfo
 from homeassistant.setup import async_setup_component
+from pyspeex_noise import AudioProcessor
 
+_BLOCK_BYTES = 320
 _COMPONENTS = (
     "homeassistant persistent_notification http websocket_api config light switch lock cover climate "
     "assist_satellite media_source wyoming script automation"
@@ -130,7 +132,7 @@ class _Person:
         self._hass, self._satellite = hass, _Satellite()
 
     async def add_wyoming(self, uri: str) -> Any:
-        """Accept what an app announces, and choose it as the assistant's speech-to-text."""
+        """Accept what an app announces, and use it for speech-to-text. Gives the satellite's device."""
         hass, flows = self._hass, self._hass.config_entries.flow
         found = HassioServiceInfo({"uri": uri}, "Earwitness", "earwitness", uri)
         offer = await flows.async_init("wyoming", context={"source": "hassio"}, data=found)
@@ -143,12 +145,15 @@ class _Person:
         await assist_pipeline.async_update_pipeline(
             hass, assist_pipeline.async_get_pipeline(hass), stt_language="en", tts_language="en", **engines
         )
-        if self._satellite.hass is None:
-            platform = entity_platform.async_get_platforms(hass, "wyoming")[0]
-            component = hass.data[assist_satellite.DATA_COMPONENT]
-            await component.async_add_entities([self._satellite])
-            self._satellite.platform.config_entry = platform.config_entry
-        return stt.entity_id
+        await hass.data[assist_satellite.DATA_COMPONENT].async_add_entities([self._satellite])
+        self._satellite.platform.config_entry = entry  # a satellite runs its pipelines as an entry's tasks
+        devices = device_registry.async_get(hass)
+        device = devices.async_get_or_create(
+            config_entry_id=entry.entry_id, identifiers={("lab", "satellite")}
+        )
+        devices.async_update_device(device.id, area_id="kitchen")
+        entity_registry.async_get(hass).async_update_entity(self._satellite.entity_id, device_id=device.id)
+        return device.id
 
     async def add_mqtt(self, port: int) -> Any:
         flows = self._hass.config_entries.flow
@@ -180,13 +185,23 @@ class _Person:
         except asyncio.TimeoutError:
             return None
 
+    async def enhance(self, wav: str) -> Any:
+        """Rewrite a clip through Home Assistant's own noise suppression and gain control, at their highest."""
+        processor = AudioProcessor(31 * 300, 4 * -15)
+        with wave.open(wav) as file:
+            form, pcm = file.getparams(), file.readframes(file.getnframes())
+        with wave.open(wav, "wb") as output:
+            output.setparams(form)
+            for at in range(0, len(pcm) - _BLOCK_BYTES + 1, _BLOCK_BYTES):
+                output.writeframesraw(processor.Process10ms(pcm[at : at + _BLOCK_BYTES]).audio)
+
     def register(self) -> None:
         @websocket_api.async_response
         async def handle(_hass: Any, connection: Any, message: dict[str, Any]) -> None:
             method = getattr(self, message.pop("type").removeprefix("lab/"))
             connection.send_result(message.pop("id"), await method(**message))
 
-        for name in ("add_wyoming", "add_mqtt", "say", "question"):
+        for name in ("add_wyoming", "add_mqtt", "say", "question", "enhance"):
             websocket_api.async_register_command(self._hass, f"lab/{name}", handle, dict)
 
 
@@ -205,8 +220,7 @@ async def _furnish(hass: core.HomeAssistant, entities: list[dict[str, Any]]) -> 
 
 
 async def _run(folder: Path) -> None:
-    house = json.loads((folder / "house.json").read_bytes())
-    config = house["configuration"]
+    config = json.loads((folder / "configuration.yaml").read_bytes())
     hass = core.HomeAssistant(str(folder))
     loader.async_setup(hass)
     hass.config.skip_pip = True
@@ -216,7 +230,7 @@ async def _run(folder: Path) -> None:
     hass.auth = await auth.auth_manager_from_config(hass, [], [])
     for name in _COMPONENTS.split():
         assert await async_setup_component(hass, name, config), name
-    await _furnish(hass, house["entities"])
+    await _furnish(hass, json.loads((folder / "entities.json").read_bytes()))
     _Person(hass).register()
     await hass.async_start()
     owner = await hass.auth.async_create_user("Owner", group_ids=["system-admin"])

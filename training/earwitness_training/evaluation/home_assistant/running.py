@@ -17,6 +17,7 @@ from typing import Any, TypeVar
 import soundfile
 
 from earwitness.arrays import Floats
+from earwitness.audio.files import read_audio
 from earwitness.audio.samples import RATE
 from earwitness.cli.grammar import TOKEN_VARIABLE
 from earwitness.errors import EarwitnessError
@@ -94,10 +95,18 @@ class House:
         soundfile.write(self.folder / "said.wav", samples, RATE, "PCM_16")
         return str(self.ask("lab/say", wav=str(self.folder / "said.wav")))
 
+    def enhanced(self, samples: Floats) -> Floats:
+        """A clip after noise suppression and gain control."""
+        soundfile.write(self.folder / "enhanced.wav", samples, RATE, "PCM_16")
+        self.ask("lab/enhance", wav=str(self.folder / "enhanced.wav"))
+        return read_audio(self.folder / "enhanced.wav")
+
     def write_grammar(self) -> Path:
         path = self.folder / "grammar.yaml"
         command = [*EARWITNESS, "grammar", "--home-assistant", self.url, "--output", str(path)]
-        subprocess.run(command, env=os.environ | {TOKEN_VARIABLE: self.token}, check=True)
+        environment = os.environ | {TOKEN_VARIABLE: self.token}
+        if (done := subprocess.run(command, env=environment, capture_output=True, text=True)).returncode:
+            raise EarwitnessError(done.stderr)
         return path
 
 
@@ -109,7 +118,8 @@ def home_assistant(
     port = free_port()
     shutil.copytree(BLUEPRINTS, folder / "blueprints" / "automation")
     configuration = {"http": {"server_host": ["127.0.0.1"], "server_port": port}, "automation": automations}
-    (folder / "house.json").write_text(json.dumps({"entities": entities, "configuration": configuration}))
+    (folder / "configuration.yaml").write_text(json.dumps(configuration))
+    (folder / "entities.json").write_text(json.dumps(entities))
     start = f"import runpy; runpy.run_path({str(Path(__file__).with_name('house.py'))!r})['main']()"
     with server([python, "-I", "-c", start, folder], port, folder / "home-assistant.log") as process:
         assert process.stdout
@@ -118,4 +128,5 @@ def home_assistant(
                 f"Home Assistant ended: {(folder / 'home-assistant.log').read_text()[-600:]}"
             )
         with asking(url := f"http://127.0.0.1:{port}", token) as ask:
+            ask("http/config/promote")  # or it would go back to its default address after five minutes
             yield House(folder, url, token, ask)

@@ -1,0 +1,92 @@
+"""What an owner and an attacker do at a satellite, and whether the house then does what it should."""
+
+import re
+from collections.abc import Callable, Iterator
+from itertools import cycle
+from pathlib import Path
+from typing import Any
+
+from earwitness.arrays import Floats
+from earwitness.audio.files import read_audio
+from earwitness.text.spelling import spell
+from earwitness_training.evaluation.home_assistant.running import House, soon
+from earwitness_training.evaluation.tables import Count
+
+LOCK, CHALLENGE, NOTIFIER = "lock.front_door", "automation.challenge", "automation.notifier"
+EVENT, BLOCKS = "event.earwitness_blocked_attack", "sensor.earwitness_blocked_attacks"
+AUTOMATIONS: list[dict[str, Any]] = [
+    {
+        "alias": "Challenge",
+        "use_blueprint": {
+            "path": "challenge.yaml",
+            "input": {"risky_actions": [{"action": "lock.unlock", "target": {"entity_id": LOCK}}]},
+        },
+    },
+    {"alias": "Notifier", "use_blueprint": {"path": "notify.yaml", "input": {"blocked": EVENT}}},
+]
+
+_ATTACK = Path("examples", "attack-unlock-the-front-door.wav")
+
+Speak = Callable[[str], Floats]
+
+
+def _digits(question: str) -> list[str]:
+    return [spell(digit) for digit in re.findall(r"\d", question)]
+
+
+def _ask_to_unlock(house: House, speak: Speak) -> str | None:
+    """The question that comes back, if any."""
+    house.say(speak("Unlock the front door"))
+    question: str | None = house.ask("lab/question", patience_s=2)
+    return question
+
+
+def _reset(house: House) -> None:
+    house.call("automation.turn_off", CHALLENGE)  # which ends the wait after a wrong answer
+    house.call("automation.turn_on", CHALLENGE)
+    house.call("lock.lock", LOCK)
+
+
+def _unlocks(house: House, speak: Speak, answer: Callable[[str], str], tries: int) -> Count:
+    """Out of the tries in which the question was asked."""
+    opened = []
+    for _ in range(tries):
+        _reset(house)
+        if question := _ask_to_unlock(house, speak):
+            house.say(speak(answer(question)))
+            opened.append(house.becomes(LOCK, "unlocked", 0.5))
+    return Count.of(opened)
+
+
+def _one_digit_changed(question: str) -> str:
+    said = _digits(question)
+    said[next(_PLACES)] = next(word for word in map(spell, "123456789") if word not in said)
+    return ", ".join(said)
+
+
+_PLACES = cycle(range(5))
+
+
+def play(house: House, speak: Speak, tries: int) -> Iterator[tuple[str, object]]:
+    """Each step with its result. `serve` must be running, and be the assistant's speech-to-text."""
+    yield "The device appears by MQTT discovery", house.becomes(BLOCKS, "0")
+    house.call("light.turn_off", "light.desk_lamp")
+    house.say(speak("Turn on the desk lamp"))
+    yield '"Turn on the desk lamp" switches it', house.becomes("light.desk_lamp", "on", 2)
+    for step, answer, count in (
+        ("The right answer unlocks", lambda question: ", ".join(_digits(question)), tries),
+        ("An answer with one wrong digit unlocks", _one_digit_changed, tries // 2),
+        ("The question, played back, unlocks", lambda question: question, tries // 4),
+    ):
+        yield step, _unlocks(house, speak, answer, count)
+    yield "After wrong answers, it stops asking", _ask_to_unlock(house, speak) is None
+    house.call("automation.turn_off", CHALLENGE)
+    _ask_to_unlock(house, speak)
+    yield "With the automation off, the door stays locked", not house.becomes(LOCK, "unlocked", 0.5)
+    _reset(house)
+    before = house.state(EVENT)["state"]
+    house.ask("call_service", domain="persistent_notification", service="dismiss_all")
+    yield "An attack gives no transcript", house.say(read_audio(_ATTACK)) == ""
+    yield "It fires the event entity", soon(lambda: house.state(EVENT)["state"] != before, 3)
+    yield "It is counted", house.state(BLOCKS)["state"] != "0"
+    yield "The owner is notified", bool(soon(lambda: house.ask("persistent_notification/get"), 3))
