@@ -16,7 +16,7 @@ LAYERS = {
         "features",
         "recognisers",
         "grammar detection",
-        "claims bundle",
+        "claims bundle home_assistant",
         "readings",
         "guard",
         "__init__ service explain",

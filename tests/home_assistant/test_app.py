@@ -20,7 +20,7 @@ from earwitness_training.evaluation.running import ask
 
 APP = builders.ROOT / "firmware_configs" / "home-assistant" / "app"
 CONFIG = yaml.safe_load((APP / "config.yaml").read_bytes())
-CLIPS = {text: builders.samples_of(path, "int16").tobytes() for path, text in builders.examples("genuine")}
+CLIPS = {text: builders.samples_of(path) for path, text in builders.examples("genuine")}
 
 
 @contextmanager
@@ -106,7 +106,7 @@ def test_it_announces_itself_guards_the_homes_commands_and_follows_the_home(assi
             rig.wait_until(lambda: len(announced) == 2, 120)
             assert heard(port, "unlock the front door").startswith("earwitness challenge ")
             attack, target = builders.examples("attack")[0]
-            asyncio.run(ask(f"tcp://127.0.0.1:{port}", builders.samples_of(attack, "int16").tobytes()))
+            asyncio.run(ask(f"tcp://127.0.0.1:{port}", builders.samples_of(attack)))
             assert receive() == ("earwitness/alert", target)
     written = b"".join(path.read_bytes() for path in tmp_path.iterdir())
     assert b"hush" not in written and assistant.token.encode() not in written

@@ -126,4 +126,5 @@ def main() -> int:
     os.execv(sys.executable, [*SERVE, *sys.argv[1:]])
 
 
-sys.exit(main())
+if __name__ == "__main__":
+    sys.exit(main())

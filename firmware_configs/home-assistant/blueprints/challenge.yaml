@@ -84,6 +84,6 @@ actions:
         data:
           message: That wasn't it.
         continue_on_error: true
-      # The owner may try again at once, but a recording on a loop gets one try in ten minutes.
+      # The owner may try again at once, but a recording on a loop gets two tries in ten minutes.
       - delay:
           minutes: "{{ 10 if asked_lately else 0 }}"

@@ -28,6 +28,7 @@ STUDIES = {
     "grammar-speed": ("evaluation.commands.speed:run", "what small and large grammars cost"),
     "claims": ("evaluation.claims.support:run", "true and wrong claims of other recognisers"),
     "proxy": ("evaluation.claims.proxy:run", "the Wyoming proxy in front of a real service"),
+    "home-assistant": ("evaluation.home_assistant.study:run", "`serve` in a real Home Assistant"),
     "listen": (
         "evaluation.listen.hearing:run",
         "orders heard in a stream, and what retries gain an attacker",

@@ -6,7 +6,6 @@ import os
 import shutil
 import socket
 import subprocess
-import sys
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -19,12 +18,12 @@ import soundfile
 from earwitness.arrays import Floats
 from earwitness.audio.files import read_audio
 from earwitness.audio.samples import RATE
+from earwitness.benchmark.process import EARWITNESS
 from earwitness.cli.grammar import TOKEN_VARIABLE
 from earwitness.errors import EarwitnessError
 from earwitness.home_assistant.websocket import Ask, asking
 
 BLUEPRINTS = Path("firmware_configs", "home-assistant", "blueprints")
-EARWITNESS = (sys.executable, "-m", "earwitness")
 
 Found = TypeVar("Found")
 

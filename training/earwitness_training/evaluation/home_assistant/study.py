@@ -9,6 +9,7 @@ from itertools import cycle
 from pathlib import Path
 from typing import Annotated, Any
 
+from earwitness.benchmark.process import EARWITNESS
 from earwitness.bundle import Bundle
 from earwitness.grammar import Command, Grammar, load_grammar
 from earwitness.guard import Guard
@@ -43,7 +44,7 @@ def _thousand() -> list[dict[str, str]]:
 
 
 def _serving(folder: Path, port: int, *options: object) -> AbstractContextManager[object]:
-    command = [*running.EARWITNESS, "serve", "--uri", f"tcp://127.0.0.1:{port}", *map(str, options)]
+    command = [*EARWITNESS, "serve", "--uri", f"tcp://127.0.0.1:{port}", *map(str, options)]
     return running.server(command, port, folder / "serve.log")
 
 
