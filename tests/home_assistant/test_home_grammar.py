@@ -154,7 +154,8 @@ def test_an_empty_home_has_a_grammar(generate):
         (
             [],
             "unlock the front door, open the garage door, close the garage door to 50 percent, open hatch, "
-            "open the water, open both, activate welcome, run let in, turn off the front door, open the shed door",
+            "open the water, open both, activate welcome, run let in, "
+            "turn off the front door, open the shed door",
             "lock the front door, close the garage door, open the blinds, is the front door locked, "
             "turn on the front door, turn on the relay, open all shades, run lock up, close the water",
         ),

@@ -1,5 +1,6 @@
 """A home's grammar as a file."""
 
+import json
 from collections.abc import Collection
 from dataclasses import dataclass
 from typing import Any
@@ -30,11 +31,6 @@ class HomeGrammar:
     content: bytes
     left_out: list[str]  # a line for each thing that it can't express
     held_back: list[str]  # the ids of exposed entities and of automations whose commands need confirming
-
-
-class _Dumper(yaml.CSafeDumper):
-    def ignore_aliases(self, data: object) -> bool:
-        return True
 
 
 def _in_precedence(built_in: list[Block], triggers: list[Block], answers: list[Block]) -> list[list[Block]]:
@@ -74,7 +70,8 @@ def write_grammar(home: Home, risky: Collection[str] = (), harmless: Collection[
             data.append({key: part for key, part in parts.items() if part} | {"metadata": metadata})
     document = {"language": "en", "skip_words": built_in.skip_words, "intents": intents}
     document |= built_in.used_by(built_in.blocks)
-    text = yaml.dump(document, Dumper=_Dumper, allow_unicode=True, sort_keys=False, width=1000)
+    unshared = json.loads(json.dumps(document))  # or YAML would have aliases, which are hard to read
+    text = yaml.dump(unshared, Dumper=yaml.CSafeDumper, allow_unicode=True, sort_keys=False, width=1000)
     content = HEADER + _CREDIT + text.encode()
     with naming(_TOO_LARGE):
         Grammar(templates_of(parse_document(content)))

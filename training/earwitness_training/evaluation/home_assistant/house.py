@@ -1,4 +1,4 @@
-"""A real Home Assistant with pretend devices, on loopback alone. Its own Python runs this, without Earwitness.
+"""A real Home Assistant with pretend devices, on loopback. Its own Python runs this, without Earwitness.
 
 It is set up from the files in its folder, prints a token when it has started, and ends with standard
 input. The `lab/` websocket commands stand in for a person: at the settings pages, and at a satellite.
@@ -186,7 +186,7 @@ class _Person:
             return None
 
     async def enhance(self, wav: str) -> Any:
-        """Rewrite a clip through Home Assistant's own noise suppression and gain control, at their highest."""
+        """Put a clip through Home Assistant's noise suppression and gain control, at their highest."""
         processor = AudioProcessor(31 * 300, 4 * -15)
         with wave.open(wav) as file:
             form, pcm = file.getparams(), file.readframes(file.getnframes())
@@ -196,20 +196,21 @@ class _Person:
                 output.writeframesraw(processor.Process10ms(pcm[at : at + _BLOCK_BYTES]).audio)
 
     def register(self) -> None:
-        @websocket_api.async_response
         async def handle(_hass: Any, connection: Any, message: dict[str, Any]) -> None:
             method = getattr(self, message.pop("type").removeprefix("lab/"))
             connection.send_result(message.pop("id"), await method(**message))
 
         for name in ("add_wyoming", "add_mqtt", "say", "question", "enhance"):
-            websocket_api.async_register_command(self._hass, f"lab/{name}", handle, dict)
+            websocket_api.async_register_command(
+                self._hass, f"lab/{name}", websocket_api.async_response(handle), dict
+            )
 
 
 async def _furnish(hass: core.HomeAssistant, entities: list[dict[str, Any]]) -> None:
     areas, registry = area_registry.async_get(hass), entity_registry.async_get(hass)
     floor = floor_registry.async_get(hass).async_create("Downstairs")
     for number, wanted in enumerate(entities):
-        device = _DEVICES[wanted["domain"]]()
+        device: Any = _DEVICES[wanted["domain"]]()
         device._attr_name, device._attr_unique_id = wanted["name"], str(number)
         device._attr_device_class = wanted.get("device_class")
         await hass.data["entity_components"][wanted["domain"]].async_add_entities([device])

@@ -84,9 +84,9 @@ def play(house: House, speak: Speak, tries: int) -> Iterator[tuple[str, object]]
     _ask_to_unlock(house, speak)
     yield "With the automation off, the door stays locked", not house.becomes(LOCK, "unlocked", 0.5)
     _reset(house)
-    before = house.state(EVENT)["state"]
+    before, counted = house.state(EVENT)["state"], house.state(BLOCKS)["state"]
     house.ask("call_service", domain="persistent_notification", service="dismiss_all")
     yield "An attack gives no transcript", house.say(read_audio(_ATTACK)) == ""
     yield "It fires the event entity", soon(lambda: house.state(EVENT)["state"] != before, 3)
-    yield "It is counted", house.state(BLOCKS)["state"] != "0"
+    yield "It is counted", soon(lambda: house.state(BLOCKS)["state"] != counted, 3)
     yield "The owner is notified", bool(soon(lambda: house.ask("persistent_notification/get"), 3))

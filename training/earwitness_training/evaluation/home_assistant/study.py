@@ -5,6 +5,7 @@ import resource
 import tempfile
 from collections.abc import Iterator
 from contextlib import AbstractContextManager
+from dataclasses import replace
 from itertools import cycle
 from pathlib import Path
 from typing import Annotated, Any
@@ -77,13 +78,10 @@ def _sampled(house: House, satellite: str, grammar: Grammar, speak: scenes.Speak
 
 def _enhancement(house: House, data: Data, bundle: Bundle, clips: int) -> Table:
     guard, rows = Guard(model=bundle, seed=0), []
+    cases = [case for case in load_cases(data.folders) if case.family is None and case.text]
+    cases = random.Random(0).sample(cases, min(clips, len(cases)))
     for condition in ("clean", "noise"):
-        cases = [
-            c for c in load_cases(data.folders) if c.family is None and c.condition == condition and c.text
-        ]
-        chosen = [
-            (case.samples(), case.text) for case in random.Random(0).sample(cases, min(clips, len(cases)))
-        ]
+        chosen = [(replace(case, condition=condition).samples(), case.text) for case in cases]
         raw = Count.of(not guard.check(samples, text).accepted for samples, text in chosen)
         enhanced = Count.of(
             not guard.check(house.enhanced(samples), text).accepted for samples, text in chosen
