@@ -24,7 +24,7 @@ def test_it_serves_until_it_is_stopped_and_keeps_speech_out_of_the_log(genuine, 
     with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as server:
         try:
             assert f"listening on {uri}" in server.stderr.readline()
-            answer = asyncio.run(ask(uri, builders.to_int16(genuine.samples).tobytes()))
+            answer = asyncio.run(ask(uri, genuine.samples))
         finally:
             server.terminate()
         log = server.stderr.read()
@@ -47,7 +47,7 @@ def test_it_has_the_daemons_audit_log_alerts_and_metrics_but_commands_go_to_the_
             "--uri", uri, "--config", tmp_path / "c.toml", "--seed=0", command="serve"
         ) as server:
             server.await_log("listening on")
-            clips = [builders.samples_of(path, "int16").tobytes() for path in (genuine.path, attack)]
+            clips = [builders.samples_of(path) for path in (genuine.path, attack)]
             assert [asyncio.run(ask(uri, clip)).text for clip in clips] == [genuine.text, ""]
             assert receive() == ("earwitness/alert", target)
             page = rig.metrics(port)
@@ -58,7 +58,7 @@ def test_it_has_the_daemons_audit_log_alerts_and_metrics_but_commands_go_to_the_
     audited = [(line["reason"], line["client"]) for line in rig.json_lines((tmp_path / "log").read_text())]
     assert audited == [("accepted", "local client"), ("adversarial", "local client")]
     (kept,) = (tmp_path / "clips").iterdir()
-    assert builders.to_int16(builders.samples_of(kept)).tobytes() == clips[1]
+    assert builders.samples_of(kept).tobytes() == clips[1].tobytes()
 
 
 @pytest.mark.parametrize(
