@@ -13,6 +13,7 @@ from typing import Any, NamedTuple, NoReturn
 from earwitness.errors import EarwitnessError
 
 COMMANDS = {
+    "setup": "get and prepare the weights of the second opinion, Whisper",
     "check": "judge audio files or folders",
     "listen": "guard a microphone, and pass on only genuine commands",
     "serve": "be a Wyoming speech-to-text service, or guard another",

@@ -1,0 +1,96 @@
+"""Turning the published files into the ones that the device runs."""
+
+import fcntl
+import hashlib
+import io
+import sys
+from collections.abc import Iterator
+from pathlib import Path
+
+import numpy as np
+
+from earwitness.arrays import Floats
+from earwitness.errors import BundleError, EarwitnessError
+from earwitness.recognisers.whisper import source, store
+from earwitness.recognisers.whisper.features import TAIL_STEPS, silence
+from earwitness.recognisers.whisper.filling import filled, quantised
+from earwitness.recognisers.whisper.shapes import MOST_STEPS, WIDTH
+from earwitness.recognisers.whisper.tokens import token_tables
+from earwitness.recognisers.whisper.weights import (
+    DECODER_POSITIONS,
+    EMBEDDING,
+    ENCODER_POSITIONS,
+    read_weights,
+)
+from earwitness.runtime.elastic import ElasticNetwork
+from earwitness.saving import save
+
+
+def prepare(folder: Path, published_in: Path | None = None) -> None:
+    """Make the folder hold a whole Whisper, unless it does. Without `published_in`, the hub is asked.
+
+    Each file is replaced in one step and the checksums come last, so a killed run leaves nothing that loads.
+    """
+    if store.open_verified(folder):
+        return
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        with (folder / "lock").open("ab") as lock:
+            fcntl.flock(lock, fcntl.LOCK_EX)
+            if store.open_verified(folder):  # by whoever held the lock
+                return
+            for leftover in folder.glob(".*.partial"):
+                leftover.unlink()
+            sums = []
+            for name, content in _files(folder, published_in):
+                save(folder / name, content)
+                sums.append(store.checksum_line(name, hashlib.sha256(content).hexdigest()))
+            save(folder / store.CHECKSUMS, b"".join(sums))
+    except OSError as error:
+        raise BundleError(
+            f"{folder}: Whisper can't be kept here: {error.strerror}; "
+            "set EARWITNESS_CACHE to a folder that you can write to, and run `earwitness setup`"
+        ) from error
+
+
+def prepare_for_parent(folder: str) -> None:
+    """`prepare` as a whole process, which says on standard output why it failed."""
+    try:
+        prepare(Path(folder))
+    except EarwitnessError as error:
+        sys.stdout.buffer.write(str(error).encode(errors="backslashreplace"))
+    except KeyboardInterrupt:
+        pass  # the parent got it too
+
+
+def _files(folder: Path, published_in: Path | None) -> Iterator[tuple[str, bytes]]:
+    """Each file's name and content. It must be in the folder before the next is asked for."""
+    tables = token_tables(bytes(source.published(source.TOKENIZER, published_in)))
+    weights = read_weights(source.published(source.WEIGHTS, published_in))
+    # What all tokens share changes no probability, and would take up much of the 8 bits.
+    mean = weights[EMBEDDING].mean(0, np.float64).astype(np.float32)
+    weights[EMBEDDING] = weights[EMBEDDING] - mean
+    rows, scales = quantised(weights[EMBEDDING])
+    for name in store.MODELS:
+        content = filled((store.GRAPHS / name).read_bytes(), weights)
+        if name == store.VOCABULARY:
+            tables["embedding_start"] = np.array(content.index(rows.data))
+        yield name, content
+    positions = np.concatenate([weights[ENCODER_POSITIONS], weights[DECODER_POSITIONS]])
+    yield store.POSITIONS, positions.astype("<f2").tobytes()  # they were trained in 16 bits
+    del weights, rows
+    tables |= {
+        "embedding_mean": mean,
+        "embedding_scales": scales,
+        "tail": _tail(folder, positions[:MOST_STEPS]),
+    }
+    archive = io.BytesIO()
+    np.savez(archive, **tables)  # type: ignore[arg-type]
+    yield store.TABLES, archive.getvalue()
+
+
+def _tail(folder: Path, positions: Floats) -> Floats:
+    with (folder / store.ENCODER).open("rb") as file:
+        inputs = [silence(), positions, np.zeros((1, 1, WIDTH), np.float32)]
+        (encoding,), _ = ElasticNetwork(file)(inputs, [(1, MOST_STEPS + 1, WIDTH)])
+    return encoding[:, TAIL_STEPS]

@@ -1,0 +1,1 @@
+"""Whisper in Keras: the source of the device's graphs, and what attacks differentiate."""

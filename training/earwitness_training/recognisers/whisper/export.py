@@ -1,0 +1,64 @@
+"""Writing the device's graphs, without their weights. Needs the TensorFlow backend."""
+
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+import tensorflow as tf
+from ai_edge_litert import schema_py_generated as schema
+
+from earwitness.arrays import Floats, Tensor
+from earwitness.recognisers.mozilla.graph import pack
+from earwitness.recognisers.whisper.shapes import BANDS, HEAD_WIDTH, HEADS, LAYERS, WIDTH
+from earwitness_training.recognisers.whisper.network import Memory, Network
+
+_MEMORIES = [(1, HEADS, None, HEAD_WIDTH)] * 2 * LAYERS
+
+
+def weightless_graphs(weights: Mapping[str, Floats]) -> dict[str, bytes]:
+    """Each graph by name. A tensor that stands for a weight has its name and no content."""
+    # Random values can be told apart in the converter's output, and no two are merged.
+    random = np.random.default_rng(0)
+    markers = {name: random.random(array.shape, np.float32) for name, array in weights.items()}
+    network = Network(markers)
+
+    def encoder(features: Tensor, positions: Tensor, tail: Tensor) -> list[Tensor]:
+        encoding = tf.concat([network.encode(features, positions), tail], 1)
+        return [encoding, *_flat(network.remember(encoding))]
+
+    def decoder(embedded: Tensor, mask: Tensor, bias: Tensor, *memories: Tensor) -> list[Tensor]:
+        pairs = list(zip(memories[::2], memories[1::2], strict=True))
+        states, added = network.decode(embedded, mask, pairs[:LAYERS], bias, pairs[LAYERS:])
+        return [states, *_flat(added)]
+
+    converted = {
+        "encoder": _convert(encoder, [(1, None, BANDS), (None, WIDTH), (1, None, WIDTH)]),
+        "decoder": _convert(decoder, [(1, None, WIDTH), (None, None), (None,), *_MEMORIES, *_MEMORIES]),
+        "vocabulary": _convert(lambda states: [network.logits(states)], [(None, WIDTH)]),
+    }
+    return {name: _emptied(content, markers) for name, content in converted.items()}
+
+
+def _flat(memories: Sequence[Memory]) -> list[Tensor]:
+    return [tensor for memory in memories for tensor in memory]
+
+
+def _convert(function: Callable[..., list[Tensor]], shapes: Sequence[tuple[int | None, ...]]) -> bytes:
+    """A float32 graph whose inputs and outputs keep their order."""
+    traced = tf.function(function, autograph=False).get_concrete_function(*map(tf.TensorSpec, shapes))
+    return bytes(tf.lite.TFLiteConverter.from_concrete_functions([traced]).convert())
+
+
+def _emptied(content: bytes, markers: Mapping[str, Floats]) -> bytes:
+    names = {array.tobytes(): name for name, array in markers.items()}
+    model: Any = schema.ModelT.InitFromPackedBuf(content, 0)
+    for index, tensor in enumerate(model.subgraphs[0].tensors):
+        buffer = model.buffers[tensor.buffer]
+        stored = b"" if buffer.data is None else buffer.data.tobytes()
+        tensor.name = names.get(stored, str(index))
+        if stored in names:
+            buffer.data = None
+        elif len(stored) >= WIDTH and any(stored):
+            raise RuntimeError(f"the converter changed a weight of shape {tensor.shape}")
+    model.metadata = None
+    return pack(model)
