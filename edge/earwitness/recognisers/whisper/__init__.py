@@ -1,4 +1,4 @@
-"""The second opinion: OpenAI's whisper-tiny.en, which scores texts against an utterance and transcribes it."""
+"""The second opinion: OpenAI's whisper-tiny.en, which scores texts against audio and transcribes it."""
 
 from earwitness.recognisers.whisper.hearing import Hearing
 from earwitness.recognisers.whisper.recogniser import Whisper, load_whisper

@@ -1,4 +1,4 @@
-"""Whisper's front end, and the constant tail that stands in for the rest of its 30 s."""
+"""Whisper's front end."""
 
 import numpy as np
 
@@ -7,17 +7,11 @@ from earwitness.audio.samples import RATE
 from earwitness.features.filter_banks import FRAME_SAMPLES, HOP_SAMPLES, overlapping
 from earwitness.recognisers.whisper.shapes import BANDS, MOST_STEPS, STEP_SAMPLES
 
-PAUSE_STEPS = 10  # of silence after an utterance, without which its last word is often lost
+PAUSE_STEPS = 4  # of silence after an utterance, without which its last word is often lost
 MOST_SAMPLES = (MOST_STEPS - PAUSE_STEPS) * STEP_SAMPLES
-
-# Whisper was trained on 30 s at a time, and its decoder loops if it sees no silence after the words. So it
-# is also shown some steps of the encoding of silence, each of which counts for those that are left out.
-TAIL_STRIDE = 20
-TAIL_STEPS = np.arange(300, MOST_STEPS, TAIL_STRIDE)
 
 _RMS = 0.06
 _RANGE_BELS = 8
-_SILENCE = -0.6  # what padding becomes beside speech at that level
 
 
 def _slaney_filters() -> Floats:
@@ -48,13 +42,3 @@ def log_mel(xp: Namespace, samples: Tensor) -> Tensor:
     energy = xp.matmul(xp.square(xp.real(spectra)) + xp.square(xp.imag(spectra)), _FILTERS)
     bels = xp.log10(xp.maximum(energy, 1e-10))
     return xp.maximum(bels, xp.max(bels, axis=(-2, -1), keepdims=True) - _RANGE_BELS) / 4 + 1
-
-
-def silence() -> Floats:
-    """The input [1, 2 * MOST_STEPS, BANDS] whose encoding the tail is taken from."""
-    return np.full((1, 2 * MOST_STEPS, BANDS), _SILENCE, np.float32)
-
-
-def tail_bias(steps: int) -> Floats:
-    """What attention adds [steps + tail] to its scores for an utterance's steps and for the tail's."""
-    return np.repeat(np.array([0, np.log(TAIL_STRIDE)], np.float32), [steps, len(TAIL_STEPS)])

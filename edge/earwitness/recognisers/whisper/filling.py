@@ -19,13 +19,13 @@ def quantised(matrix: Floats) -> tuple[NDArray[np.int8], Floats]:
     return whole, scales
 
 
-def filled(graph: bytes, weights: Mapping[str, Floats]) -> bytes:
+def filled(graph: bytes, weights: Mapping[str, Floats], *, int8: bool = True) -> bytes:
     """The model that a weightless graph stands for."""
     model = schema.ModelT.InitFromPackedBuf(graph, 0)
     for tensor in model.subgraphs[0].tensors:
         if (array := weights.get(tensor.name.decode())) is None:
             continue
-        if array.ndim == 2:
+        if int8 and array.ndim == 2:
             array, scales = quantised(array)
             tensor.type, tensor.quantization = schema.TensorType.INT8, schema.QuantizationParametersT()
             tensor.quantization.scale, tensor.quantization.zeroPoint = scales, np.zeros(len(scales), np.int64)

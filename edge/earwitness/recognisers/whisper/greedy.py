@@ -1,4 +1,4 @@
-"""Whisper's own transcript: always the likeliest spoken token, found in few calls with the help of a draft."""
+"""Whisper's own transcript: always the likeliest spoken token, found in few calls from a draft."""
 
 import itertools
 from collections.abc import Sequence

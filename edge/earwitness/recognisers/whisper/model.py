@@ -9,7 +9,6 @@ import numpy as np
 
 from earwitness.arrays import Floats, Ints
 from earwitness.recognisers.whisper import store
-from earwitness.recognisers.whisper.features import tail_bias
 from earwitness.recognisers.whisper.shapes import (
     END,
     HEAD_WIDTH,
@@ -19,10 +18,12 @@ from earwitness.recognisers.whisper.shapes import (
     VOCABULARY,
     WIDTH,
 )
+from earwitness.recognisers.whisper.tail import tail_after
 from earwitness.recognisers.whisper.tokens import Tokenizer
 from earwitness.runtime.elastic import ElasticNetwork, Held
 
 _ROWS_AT_ONCE = 16  # each row of logits takes 0.2 MB, and more at once would be little faster
+_UNHEARD_STEPS = 300
 _NEGLIGIBLE_NATS = 14  # tokens this far below the likeliest are left out of the sum of probabilities
 
 # A fork waits for the running call, so that the child gets neither a held lock nor half a call.
@@ -70,10 +71,14 @@ class Model:
     def encode(self, features: Floats) -> Encoding:
         """Hear [2 * steps, BANDS], and the tail."""
         steps = len(features) // 2
-        _, (_, *memories) = self._run(
-            store.ENCODER, [features[None], self._positions(0, steps), self._tail], []
-        )
-        return Encoding(memories, tail_bias(steps))
+        tail, bias = tail_after(steps, self._tail)
+        _, memories = self._run(store.ENCODER, [features[None], self._positions(0, steps), bias, *tail], [])
+        return Encoding(memories, bias)
+
+    def no_audio(self) -> Encoding:
+        """Only the tail, from far enough in that it doesn't pass for a silent utterance."""
+        tail, bias = tail_after(_UNHEARD_STEPS, self._tail)
+        return Encoding(list(tail[2 * LAYERS :]), bias[_UNHEARD_STEPS:])
 
     def embedding(self, tokens: Sequence[int]) -> Floats:
         """Rows [n, WIDTH] less their mean, from the vocabulary's file, so that no second copy is needed."""
@@ -89,7 +94,8 @@ class Model:
     ) -> tuple[Floats, Floats]:
         """The states [n, WIDTH] of tokens at those depths in their texts, and their keys and values.
 
-        Those and `past` are [2 * LAYERS, HEADS, tokens, HEAD_WIDTH]. `mask` [n, past + n] is 0 for what each sees.
+        Those and `past` are [2 * LAYERS, HEADS, tokens, HEAD_WIDTH].
+        `mask` [n, past + n] is 0 for what each token sees.
         """
         count, first = len(depths), int(depths.min())
         positions = self._positions(MOST_STEPS + first, int(depths.max()) + 1 - first)[depths - first]

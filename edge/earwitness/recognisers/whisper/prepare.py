@@ -4,7 +4,8 @@ import fcntl
 import hashlib
 import io
 import sys
-from collections.abc import Iterator
+import tempfile
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 
 import numpy as np
@@ -12,9 +13,9 @@ import numpy as np
 from earwitness.arrays import Floats
 from earwitness.errors import BundleError, EarwitnessError
 from earwitness.recognisers.whisper import source, store
-from earwitness.recognisers.whisper.features import TAIL_STEPS, silence
 from earwitness.recognisers.whisper.filling import filled, quantised
-from earwitness.recognisers.whisper.shapes import MOST_STEPS, WIDTH
+from earwitness.recognisers.whisper.shapes import HEAD_WIDTH, HEADS, LAYERS, MOST_STEPS
+from earwitness.recognisers.whisper.tail import TAIL_STEPS, silence
 from earwitness.recognisers.whisper.tokens import token_tables
 from earwitness.recognisers.whisper.weights import (
     DECODER_POSITIONS,
@@ -64,7 +65,7 @@ def prepare_for_parent(folder: str) -> None:
 
 
 def _files(folder: Path, published_in: Path | None) -> Iterator[tuple[str, bytes]]:
-    """Each file's name and content. It must be in the folder before the next is asked for."""
+    """Each file's name and content."""
     tables = token_tables(bytes(source.published(source.TOKENIZER, published_in)))
     weights = read_weights(source.published(source.WEIGHTS, published_in))
     # What all tokens share changes no probability, and would take up much of the 8 bits.
@@ -78,19 +79,18 @@ def _files(folder: Path, published_in: Path | None) -> Iterator[tuple[str, bytes
         yield name, content
     positions = np.concatenate([weights[ENCODER_POSITIONS], weights[DECODER_POSITIONS]])
     yield store.POSITIONS, positions.astype("<f2").tobytes()  # they were trained in 16 bits
-    del weights, rows
-    tables |= {
-        "embedding_mean": mean,
-        "embedding_scales": scales,
-        "tail": _tail(folder, positions[:MOST_STEPS]),
-    }
+    del rows, content, weights[EMBEDDING]
+    tables |= {"embedding_mean": mean, "embedding_scales": scales, "tail": _tail(folder, weights)}
     archive = io.BytesIO()
     np.savez(archive, **tables)  # type: ignore[arg-type]
     yield store.TABLES, archive.getvalue()
 
 
-def _tail(folder: Path, positions: Floats) -> Floats:
-    with (folder / store.ENCODER).open("rb") as file:
-        inputs = [silence(), positions, np.zeros((1, 1, WIDTH), np.float32)]
-        (encoding,), _ = ElasticNetwork(file)(inputs, [(1, MOST_STEPS + 1, WIDTH)])
-    return encoding[:, TAIL_STEPS]
+def _tail(folder: Path, weights: Mapping[str, Floats]) -> Floats:
+    """Every layer's keys and values [4 * LAYERS, 1, HEADS, TAIL_STEPS, HEAD_WIDTH] for silence."""
+    with tempfile.TemporaryFile(dir=folder) as file:
+        file.write(filled((store.GRAPHS / store.TAIL).read_bytes(), weights, int8=False))
+        file.flush()
+        shapes = [(1, HEADS, MOST_STEPS, HEAD_WIDTH)] * 4 * LAYERS
+        memories, _ = ElasticNetwork(file)([silence(), weights[ENCODER_POSITIONS]], shapes)
+    return np.stack([memory[:, :, TAIL_STEPS] for memory in memories])

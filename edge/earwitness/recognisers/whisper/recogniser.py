@@ -13,10 +13,9 @@ from earwitness.arrays import Floats
 from earwitness.errors import BundleError
 from earwitness.recognisers.whisper import store
 from earwitness.recognisers.whisper.hearing import Hearing, Passage, Passages
-from earwitness.recognisers.whisper.model import Encoding, Model
+from earwitness.recognisers.whisper.model import Model
 from earwitness.recognisers.whisper.passages import passages
 from earwitness.recognisers.whisper.scored import Scored
-from earwitness.recognisers.whisper.shapes import HEAD_WIDTH, HEADS, LAYERS
 
 _PREPARE = (
     "import sys; sys.path[:] = sys.argv[2:]; "
@@ -38,8 +37,7 @@ class Whisper:
 
     def prior(self, texts: Sequence[str]) -> list[Scored]:
         """The scores with no audio: how plausible each text is."""
-        nothing = np.zeros((1, HEADS, 1, HEAD_WIDTH), np.float32)
-        return Passage(self.model, Encoding([nothing] * 2 * LAYERS, np.zeros(1, np.float32)), 0).score(texts)
+        return Passage(self.model, self.model.no_audio(), 0).score(texts)
 
 
 _loaded: list[Whisper] = []

@@ -25,7 +25,7 @@ def published(name: str, folder: Path | None = None) -> memoryview:
         raise BundleError(f"{folder / name}: {error.strerror}; the folder needs {_WHAT_TO_COPY}") from error
     if content is None:
         raise BundleError(
-            f"{folder / name}: its SHA-256 is wrong, so it is damaged or another model's; copy {_WHAT_TO_COPY}"
+            f"{folder / name}: damaged or another model's, by its SHA-256; copy {_WHAT_TO_COPY}"
         )
     return content
 

@@ -9,6 +9,7 @@ from earwitness.recognisers.whisper.source import SHA256
 
 GRAPHS = Path(__file__).with_name("graphs")
 VOCABULARY, ENCODER, DECODER = MODELS = "vocabulary.tflite", "encoder.tflite", "decoder.tflite"
+TAIL = "tail.tflite"  # runs only while preparing
 POSITIONS, TABLES = "positions.f16", "tables.npz"
 CHECKSUMS = "SHA256SUMS"
 
@@ -18,7 +19,7 @@ _RECIPE = 1  # raise it whenever the same graphs and weights would be prepared d
 def prepared_folder() -> Path:
     """Where this version keeps its Whisper. Versions that prepare it differently can share a cache."""
     recipe = hashlib.sha256(repr((_RECIPE, SHA256)).encode())
-    for name in MODELS:
+    for name in (*MODELS, TAIL):
         recipe.update((GRAPHS / name).read_bytes())
     caches = Path(os.environ.get("XDG_CACHE_HOME") or "~/.cache", "earwitness")
     cache = Path(os.path.expanduser(os.environ.get("EARWITNESS_CACHE") or caches))  # noqa: PTH111 (never raises)

@@ -1,5 +1,6 @@
 """The texts that the decoder has read for one encoding, as a prefix tree. No prefix is computed twice."""
 
+import itertools
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 
@@ -57,7 +58,7 @@ class Tree:
         nodes = [self.root]
         for token in tokens:
             nodes.append(nodes[-1].children[token])
-        logits = [node.state @ child.embedding for node, child in zip(nodes, nodes[1:], strict=False)]
+        logits = [node.state @ child.embedding for node, child in itertools.pairwise(nodes)]
         logits.append(np.logaddexp.reduce(self._endings @ nodes[-1].state))
         own = np.array(
             [logit - node.normaliser for logit, node in zip(logits, nodes, strict=True)], np.float32

@@ -10,7 +10,7 @@ from ai_edge_litert import schema_py_generated as schema
 from earwitness.arrays import Floats, Tensor
 from earwitness.recognisers.mozilla.graph import pack
 from earwitness.recognisers.whisper.shapes import BANDS, HEAD_WIDTH, HEADS, LAYERS, WIDTH
-from earwitness_training.recognisers.whisper.network import Memory, Network
+from earwitness_training.recognisers.whisper.network import Network, flat
 
 _MEMORIES = [(1, HEADS, None, HEAD_WIDTH)] * 2 * LAYERS
 
@@ -20,27 +20,26 @@ def weightless_graphs(weights: Mapping[str, Floats]) -> dict[str, bytes]:
     # Random values can be told apart in the converter's output, and no two are merged.
     random = np.random.default_rng(0)
     markers = {name: random.random(array.shape, np.float32) for name, array in weights.items()}
-    network = Network(markers)
+    network = Network(markers, head_by_head=True)
 
-    def encoder(features: Tensor, positions: Tensor, tail: Tensor) -> list[Tensor]:
-        encoding = tf.concat([network.encode(features, positions), tail], 1)
-        return [encoding, *_flat(network.remember(encoding))]
+    def tail(features: Tensor, positions: Tensor) -> list[Tensor]:
+        return flat(network.encode(features, positions))
+
+    def encoder(features: Tensor, positions: Tensor, bias: Tensor, *tail: Tensor) -> list[Tensor]:
+        return flat(network.encode(features, positions, tail, bias)[LAYERS:])
 
     def decoder(embedded: Tensor, mask: Tensor, bias: Tensor, *memories: Tensor) -> list[Tensor]:
         pairs = list(zip(memories[::2], memories[1::2], strict=True))
         states, added = network.decode(embedded, mask, pairs[:LAYERS], bias, pairs[LAYERS:])
-        return [states, *_flat(added)]
+        return [states, *flat(added)]
 
     converted = {
-        "encoder": _convert(encoder, [(1, None, BANDS), (None, WIDTH), (1, None, WIDTH)]),
+        "tail": _convert(tail, [(1, None, BANDS), (None, WIDTH)]),
+        "encoder": _convert(encoder, [(1, None, BANDS), (None, WIDTH), (None,), *_MEMORIES, *_MEMORIES]),
         "decoder": _convert(decoder, [(1, None, WIDTH), (None, None), (None,), *_MEMORIES, *_MEMORIES]),
         "vocabulary": _convert(lambda states: [network.logits(states)], [(None, WIDTH)]),
     }
     return {name: _emptied(content, markers) for name, content in converted.items()}
-
-
-def _flat(memories: Sequence[Memory]) -> list[Tensor]:
-    return [tensor for memory in memories for tensor in memory]
 
 
 def _convert(function: Callable[..., list[Tensor]], shapes: Sequence[tuple[int | None, ...]]) -> bytes:

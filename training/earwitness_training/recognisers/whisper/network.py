@@ -19,11 +19,29 @@ Memory: TypeAlias = tuple[Tensor, Tensor]  # one layer's keys and values, each [
 class Network:
     """The encoder and decoder over weights that go by the names of `read_weights`."""
 
-    def __init__(self, weights: Mapping[str, Tensor]) -> None:
+    def __init__(self, weights: Mapping[str, Tensor], *, head_by_head: bool = False) -> None:
+        """With `head_by_head`, the encoder's attention takes a sixth of the memory, in a larger graph."""
         self.weights = {name: ops.convert_to_tensor(array) for name, array in weights.items()}
+        self._encoder_parts = HEADS if head_by_head else 1
 
-    def encode(self, features: Tensor, positions: Tensor) -> Tensor:
-        """The encoding [batch, steps, WIDTH] of [batch, 2 * steps, BANDS], at positions [steps, WIDTH]."""
+    def encode(
+        self, features: Tensor, positions: Tensor, tail: Tensor | None = None, bias: Tensor | None = None
+    ) -> list[Memory]:
+        """The memory of each layer of the encoder, then that of the audio for each layer of the decoder.
+
+        Features are [batch, 2 * steps, BANDS] and positions [steps, WIDTH]. Each memory ends with its own
+        part of the tail, which is keys and values in turn. `bias` is added to attention's scores.
+        """
+        memories: list[Memory] = []
+
+        def remember(x: Tensor, name: str) -> Memory:
+            memory = self._memory(x, name)
+            if tail is not None:
+                at = 2 * len(memories)
+                memory = _extended(memory, (tail[at], tail[at + 1]))
+            memories.append(memory)
+            return memory
+
         x = ops.pad(features, [(0, 0), (1, 1), (0, 0)])
         x = _gelu(self._dense(ops.concatenate([x[:, :-2], x[:, 1:-1], x[:, 2:]], -1), "encoder.conv1"))
         pairs = ops.reshape(ops.pad(x, [(0, 0), (1, 1), (0, 0)]), (x.shape[0], -1, 2 * WIDTH))
@@ -32,30 +50,28 @@ class Network:
         for layer in range(LAYERS):
             name = f"encoder.layers.{layer}"
             normal = self._norm(x, f"{name}.self_attn_layer_norm")
-            x += self._attend(normal, self._memory(normal, f"{name}.self_attn"), None, f"{name}.self_attn")
+            memory = remember(normal, f"{name}.self_attn")
+            x += self._attend(normal, memory, bias, f"{name}.self_attn", self._encoder_parts)
             x += self._feed_forward(x, name)
-        return self._norm(x, "encoder.layer_norm")
-
-    def remember(self, encoding: Tensor) -> list[Memory]:
-        """What each layer of the decoder attends to in an encoding."""
-        return [self._memory(encoding, f"decoder.layers.{layer}.encoder_attn") for layer in range(LAYERS)]
+        encoding = self._norm(x, "encoder.layer_norm")
+        for layer in range(LAYERS):
+            remember(encoding, f"decoder.layers.{layer}.encoder_attn")
+        return memories
 
     def decode(
         self, x: Tensor, mask: Tensor, audio: Sequence[Memory], bias: Tensor, past: Sequence[Memory] = ()
     ) -> tuple[Tensor, list[Memory]]:
         """The final states of embedded tokens [batch, n, WIDTH], and their own keys and values.
 
-        `mask` [n, past + n] is added to attention's scores among tokens, and `bias` [steps] to those for audio.
+        `mask` [n, past + n] is added to attention's scores among tokens, and `bias` to those for audio.
         """
         added = []
         for layer in range(LAYERS):
             name = f"decoder.layers.{layer}"
             normal = self._norm(x, f"{name}.self_attn_layer_norm")
-            keys, values = self._memory(normal, f"{name}.self_attn")
-            added.append((keys, values))
-            if past:
-                keys, values = (ops.concatenate(pair, 2) for pair in zip(past[layer], added[-1], strict=True))
-            x += self._attend(normal, (keys, values), mask, f"{name}.self_attn")
+            added.append(self._memory(normal, f"{name}.self_attn"))
+            memory = _extended(past[layer], added[-1]) if past else added[-1]
+            x += self._attend(normal, memory, mask, f"{name}.self_attn")
             normal = self._norm(x, f"{name}.encoder_attn_layer_norm")
             x += self._attend(normal, audio[layer], bias, f"{name}.encoder_attn")
             x += self._feed_forward(x, name)
@@ -82,16 +98,31 @@ class Network:
     def _memory(self, x: Tensor, name: str) -> Memory:
         return self._heads(x, f"{name}.k_proj"), self._heads(x, f"{name}.v_proj")
 
-    def _attend(self, x: Tensor, memory: Memory, bias: Tensor | None, name: str) -> Tensor:
-        keys, values = memory
-        scores = ops.matmul(self._heads(x, f"{name}.q_proj"), ops.transpose(keys, (0, 1, 3, 2)))
-        mixed = ops.matmul(ops.softmax(scores if bias is None else scores + bias), values)
+    def _attend(self, x: Tensor, memory: Memory, bias: Tensor | None, name: str, parts: int = 1) -> Tensor:
+        def mix(queries: Tensor, keys: Tensor, values: Tensor) -> Tensor:
+            scores = ops.matmul(queries, ops.transpose(keys, (0, 1, 3, 2)))
+            return ops.matmul(ops.softmax(scores if bias is None else scores + bias), values)
+
+        whole = (self._heads(x, f"{name}.q_proj"), *memory)
+        if parts == 1:
+            mixed = mix(*whole)
+        else:
+            mixed = ops.concatenate(list(map(mix, *(ops.split(tensor, parts, 1) for tensor in whole))), 1)
         joined = ops.reshape(ops.transpose(mixed, (0, 2, 1, 3)), (x.shape[0], -1, WIDTH))
         return self._dense(joined, f"{name}.out_proj")
 
     def _feed_forward(self, x: Tensor, name: str) -> Tensor:
         wide = _gelu(self._dense(self._norm(x, f"{name}.final_layer_norm"), f"{name}.fc1"))
         return self._dense(wide, f"{name}.fc2")
+
+
+def flat(memories: Sequence[Memory]) -> list[Tensor]:
+    """Keys and values in turn."""
+    return [tensor for memory in memories for tensor in memory]
+
+
+def _extended(first: Memory, second: Memory) -> Memory:
+    return ops.concatenate([first[0], second[0]], 2), ops.concatenate([first[1], second[1]], 2)
 
 
 def _gelu(x: Tensor) -> Tensor:

@@ -8,9 +8,10 @@ from numpy.typing import NDArray
 
 from earwitness.arrays import Tensor
 from earwitness.recognisers.whisper import source
-from earwitness.recognisers.whisper.features import TAIL_STEPS, log_mel, silence, tail_bias
+from earwitness.recognisers.whisper.features import log_mel
 from earwitness.recognisers.whisper.scored import sentence_tokens
-from earwitness.recognisers.whisper.shapes import END, ENDINGS, PROMPT, VOCABULARY
+from earwitness.recognisers.whisper.shapes import END, ENDINGS, LAYERS, PROMPT, VOCABULARY
+from earwitness.recognisers.whisper.tail import TAIL_STEPS, silence, tail_after
 from earwitness.recognisers.whisper.tokens import Tokenizer, token_tables
 from earwitness.recognisers.whisper.weights import (
     DECODER_POSITIONS,
@@ -19,7 +20,7 @@ from earwitness.recognisers.whisper.weights import (
     read_weights,
 )
 from earwitness_training.backend import xp
-from earwitness_training.recognisers.whisper.network import Network
+from earwitness_training.recognisers.whisper.network import Memory, Network, flat
 
 PADDING = -1
 
@@ -33,7 +34,7 @@ class Scorer:
     def __init__(self) -> None:
         self.network = Network(read_weights(source.published(source.WEIGHTS)))
         self.tokenizer = Tokenizer(**token_tables(bytes(source.published(source.TOKENIZER))))
-        self._tail = ops.take(self.encode(ops.convert_to_tensor(silence())), TAIL_STEPS, axis=1)
+        self.tail = ops.take(ops.stack(flat(self.encode(silence()))), TAIL_STEPS, axis=3)
 
     def targets(self, texts: Sequence[str], length: int = 0) -> NDArray[np.int32]:
         """Each text's tokens and END, then PADDING: [batch, n], where n is at least `length`."""
@@ -41,13 +42,14 @@ class Scorer:
         length = max(length, *map(len, rows))
         return np.array([row + [PADDING] * (length - len(row)) for row in rows], np.int32)
 
-    def encode(self, features: Tensor) -> Tensor:
-        """The encoding [batch, steps, WIDTH] of [batch, 2 * steps, BANDS], without the tail."""
-        return self.network.encode(
-            features, self.network.weights[ENCODER_POSITIONS][: features.shape[1] // 2]
-        )
+    def encode(
+        self, features: Tensor, tail: Tensor | None = None, bias: Tensor | None = None
+    ) -> list[Memory]:
+        """`Network.encode`, from the first position on."""
+        positions = self.network.weights[ENCODER_POSITIONS][: features.shape[1] // 2]
+        return self.network.encode(features, positions, tail, bias)
 
-    def logits(self, encoding: Tensor, bias: Tensor, targets: Tensor) -> Tensor:
+    def logits(self, audio: Sequence[Memory], bias: Tensor | None, targets: Tensor) -> Tensor:
         """Every token's score [batch, n, VOCABULARY] in the place of each target."""
         weights = self.network.weights
         prompt = np.tile(np.array(PROMPT, np.int32), (targets.shape[0], 1))
@@ -55,14 +57,15 @@ class Scorer:
         count = tokens.shape[1]
         embedded = ops.take(weights[EMBEDDING], tokens, axis=0) + weights[DECODER_POSITIONS][:count]
         mask = np.triu(np.full((count, count), -1e9, np.float32), 1)
-        states, _ = self.network.decode(embedded, mask, self.network.remember(encoding), bias)
+        states, _ = self.network.decode(embedded, mask, audio, bias)
         return self.network.logits(states[:, len(PROMPT) - 1 :])
 
     def __call__(self, samples: Tensor, targets: Tensor) -> tuple[Tensor, Tensor]:
         """`Scored.log_probs` and `.best_log_probs` [batch, n] for [batch, samples]. Both are 0 at padding."""
-        encoding = self.encode(log_mel(xp, samples))
-        with_tail = ops.concatenate([encoding, ops.repeat(self._tail, encoding.shape[0], axis=0)], 1)
-        every = ops.log_softmax(self.logits(with_tail, tail_bias(encoding.shape[1]), targets))
+        features = log_mel(xp, samples)
+        tail, bias = tail_after(features.shape[1] // 2, self.tail)
+        memories = self.encode(features, ops.repeat(tail, features.shape[0], axis=1), bias)
+        every = ops.log_softmax(self.logits(memories[LAYERS:], bias, targets))
         own = ops.sum(every * ops.one_hot(targets, VOCABULARY), -1)
         ending = ops.logsumexp(ops.take(every, np.array(ENDINGS), axis=-1), -1)
         own = ops.where(ops.equal(targets, END), ending, own)
