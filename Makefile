@@ -27,12 +27,13 @@ PIPELINE = $(PYTHON) -m earwitness_training $@ $(foreach name,$(VARIABLES),$(cal
 help: ## List the targets
 	@sed -n 's/^\([a-z0-9-]*\):.*## /\1\t/p' $(MAKEFILE_LIST) | expand -t 24
 
-setup: $(DEVICE_ENV) ## Install the device's software into .venv
+setup: $(DEVICE_ENV) ## Install the device's software into .venv, and get Whisper's weights
+	@$(EARWITNESS) setup
 
-demo: $(DEVICE_ENV) ## Stream genuine and attacked commands through the daemon
+demo: setup ## Stream genuine and attacked commands through the daemon
 	@$(PYTHON) -m earwitness.demo
 
-test: $(TEST_ENV) ## Run the tests
+test: $(TEST_ENV) setup ## Run the tests
 	$(PYTHON) -m pytest
 
 lint: $(TEST_ENV) ## Check style and types
@@ -54,7 +55,7 @@ detectors: $(TRAIN_ENV) ## Refit the detectors of BUNDLE=folder to the clips and
 paper: $(TRAIN_ENV) ## Repeat the paper's experiment on CORPUS=folder or DATA=folder
 	@$(PIPELINE)
 
-aarch64: $(DEVICE_ENV) ## Compare the examples' verdicts with an emulated Raspberry Pi 4 core's
+aarch64: setup ## Compare the examples' verdicts with an emulated Raspberry Pi 4 core's
 	@firmware_configs/emulation/aarch64.sh $(PYTHON) $(or $(AARCH64),build/aarch64)
 
 # An environment that is already there is kept, with whatever else it holds.

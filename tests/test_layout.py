@@ -138,7 +138,8 @@ def test_the_device_imports_nothing_from_the_training_side():
 def test_models_training_steps_and_attacks_import_without_tensorflow():
     modules = [module for module in modules_of("earwitness_training") if part(module) in ON_ANY_BACK_END]
     assert [module for module in modules if "tensorflow" in loaded_with(module)] == [
-        "earwitness_training.recognisers.deep_speech.export"
+        "earwitness_training.recognisers.deep_speech.export",
+        "earwitness_training.recognisers.whisper.export",
     ]
 
 

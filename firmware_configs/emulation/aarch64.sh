@@ -54,6 +54,8 @@ emulated() {
         "$folder/qemu/usr/bin/qemu-aarch64-static" -cpu cortex-a72 -L "$root" "$root/usr/bin/python3" "$@"
 }
 
+# Prepared files suit any processor, so the emulated one uses these.
+"$python" -m earwitness setup
 "$python" "$repository/firmware_configs/emulation/verdicts.py" >"$folder/host.txt"
 emulated "$repository/firmware_configs/emulation/verdicts.py" >"$folder/aarch64.txt"
 cat "$folder/aarch64.txt"

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from earwitness.cli.main import printable
 from earwitness.recognisers.whisper.prepare import prepare
-from earwitness.recognisers.whisper.source import REPOSITORY, TOKENIZER, WEIGHTS
+from earwitness.recognisers.whisper.source import REPOSITORY, SHA256, TOKENIZER, WEIGHTS, published
 from earwitness.recognisers.whisper.store import prepared_folder
 
 
@@ -20,6 +20,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> int:
     folder = prepared_folder()
+    if args.folder:  # even if there is nothing left to do, a wrong folder is worth knowing of
+        for name in SHA256:
+            published(name, args.folder)
     prepare(folder, args.folder)
     print(printable(f"Whisper is ready in {folder}"))
     return 0

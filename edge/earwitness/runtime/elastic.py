@@ -1,11 +1,7 @@
 """Running a large TFLite file whose shapes change from call to call, on one CPU thread."""
 
-import ctypes
 import math
-import mmap
-import os
 from collections.abc import Sequence
-from pathlib import Path
 from typing import BinaryIO, TypeAlias
 
 import numpy as np
@@ -13,7 +9,7 @@ from ai_edge_litert.compiled_model import CompiledModel, CpuOptions, Options, Te
 
 from earwitness.arrays import Floats
 from earwitness.errors import BundleError
-from earwitness.runtime.litert import _environment, _mute_exit, native_log_muted
+from earwitness.runtime.litert import mute_exit, native_log_muted, shared_environment
 
 Held: TypeAlias = TensorBuffer  # an output that stays with LiteRT, to be another call's input without a copy
 
@@ -25,18 +21,18 @@ class ElasticNetwork:
     """A model with float32 inputs and outputs, which go by position. Calls must not overlap."""
 
     def __init__(self, file: BinaryIO) -> None:
-        options = Options(cpu_options=CpuOptions(num_threads=1))
+        # With a weight cache, LiteRT gives back the file's pages once it has packed them.
+        options = Options(cpu_options=CpuOptions(num_threads=1, xnnpack_weight_cache_path=":memory"))
         try:
             with native_log_muted():
                 path = f"/proc/self/fd/{file.fileno()}"  # the name may lead to another file by now
-                self._model = CompiledModel.from_file(path, environment=_environment(), options=options)
+                self._model = CompiledModel.from_file(path, environment=shared_environment(), options=options)
                 _lent(_aligned((1,))).get_tensor_details()  # LiteRT logs as it first takes an array
-                _mute_exit()
+                mute_exit()
         except RuntimeError as error:
             raise BundleError(f"{file.name}: LiteRT can't load it: {' '.join(str(error).split())}") from error
         signature = self._model.get_signature_by_index(0)
         self._key, self._inputs, self._outputs = signature["key"], signature["inputs"], signature["outputs"]
-        _release_pages(file)
 
     def __call__(
         self, inputs: Sequence[Floats | Held], shapes: Sequence[tuple[int, ...]]
@@ -69,18 +65,3 @@ def _aligned(shape: tuple[int, ...]) -> Floats:
     room = np.empty(size + _ALIGNMENT + _OVERRUN, np.uint8)
     start = -room.ctypes.data % _ALIGNMENT
     return room[start : start + size].view(np.float32).reshape(shape)
-
-
-def _release_pages(file: BinaryIO) -> None:
-    """Give back the memory of LiteRT's mapping of a file. XNNPACK works from its own packed copy.
-
-    Pages that are still needed come back by themselves.
-    """
-    name = os.fsencode(Path(f"/proc/self/fd/{file.fileno()}").readlink())
-    for line in Path("/proc/self/maps").read_bytes().splitlines():
-        addresses, permissions, *_, path = line.split(maxsplit=5)
-        if path == name and b"w" not in permissions:
-            start, end = (int(address, 16) for address in addresses.split(b"-"))
-            ctypes.CDLL(None).madvise(
-                ctypes.c_void_p(start), ctypes.c_size_t(end - start), mmap.MADV_DONTNEED
-            )

@@ -35,7 +35,7 @@ def native_log_muted() -> Iterator[None]:
 
 
 @functools.cache
-def _environment() -> Environment:
+def shared_environment() -> Environment:
     """The process's one LiteRT environment. It is never destroyed, as its destructor logs too."""
     environment = Environment.create(runtime_path=keep_gpu_plugin_out())
     ctypes.pythonapi.Py_IncRef(ctypes.py_object(environment.capsule))
@@ -43,7 +43,7 @@ def _environment() -> Environment:
 
 
 @functools.cache
-def _mute_exit() -> None:
+def mute_exit() -> None:
     """Silence the destructor of a static environment that LiteRT makes when a buffer is first used.
 
     Exit handlers run newest first and after Python has finished, so nothing of ours is lost.
@@ -67,13 +67,15 @@ class Network:
         )
         try:
             with native_log_muted():
-                self._model = CompiledModel.from_file(str(path), environment=_environment(), options=options)
+                self._model = CompiledModel.from_file(
+                    str(path), environment=shared_environment(), options=options
+                )
                 self._inputs = self._model.create_input_buffers(0)
                 self._outputs = self._model.create_output_buffers(0)
                 signature = self._model.get_signature_by_index(0)
                 self.input_shapes = self._shapes(signature["inputs"], self._inputs)
                 self.output_shapes = self._shapes(signature["outputs"], self._outputs)
-                _mute_exit()
+                mute_exit()
         except RuntimeError as error:
             raise BundleError(f"{path}: LiteRT can't load it: {' '.join(str(error).split())}") from error
         self._running = threading.Lock()

@@ -55,7 +55,6 @@ class Model:
 
     def __init__(self, files: Mapping[str, store.OpenFile]) -> None:
         self._files = files
-        # The largest goes first: while a model loads, it is in memory twice.
         self._networks = {name: ElasticNetwork(files[name].file) for name in store.MODELS}
         with np.load(files[store.TABLES].file) as tables:
             self.tokenizer = Tokenizer(tables["spellings"], tables["starts"], tables["alphabetical"])

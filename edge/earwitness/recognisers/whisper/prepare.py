@@ -68,19 +68,19 @@ def _files(folder: Path, published_in: Path | None) -> Iterator[tuple[str, bytes
     """Each file's name and content."""
     tables = token_tables(bytes(source.published(source.TOKENIZER, published_in)))
     weights = read_weights(source.published(source.WEIGHTS, published_in))
+    tables["tail"] = _tail(folder, weights)
+    positions = np.concatenate([weights.pop(ENCODER_POSITIONS), weights.pop(DECODER_POSITIONS)])
     # What all tokens share changes no probability, and would take up much of the 8 bits.
     mean = weights[EMBEDDING].mean(0, np.float64).astype(np.float32)
-    weights[EMBEDDING] = weights[EMBEDDING] - mean
-    rows, scales = quantised(weights[EMBEDDING])
+    embedding = quantised(weights.pop(EMBEDDING), mean)
+    tables |= {"embedding_mean": mean, "embedding_scales": embedding.scales}
+    in_8_bits = {name: quantised(array) for name, array in weights.items() if array.ndim == 2}
     for name in store.MODELS:
-        content = filled((store.GRAPHS / name).read_bytes(), weights)
+        content = filled((store.GRAPHS / name).read_bytes(), {**weights, **in_8_bits, EMBEDDING: embedding})
         if name == store.VOCABULARY:
-            tables["embedding_start"] = np.array(content.index(rows.data))
+            tables["embedding_start"] = np.array(content.index(embedding.rows.data))
         yield name, content
-    positions = np.concatenate([weights[ENCODER_POSITIONS], weights[DECODER_POSITIONS]])
     yield store.POSITIONS, positions.astype("<f2").tobytes()  # they were trained in 16 bits
-    del rows, content, weights[EMBEDDING]
-    tables |= {"embedding_mean": mean, "embedding_scales": scales, "tail": _tail(folder, weights)}
     archive = io.BytesIO()
     np.savez(archive, **tables)  # type: ignore[arg-type]
     yield store.TABLES, archive.getvalue()
@@ -89,7 +89,7 @@ def _files(folder: Path, published_in: Path | None) -> Iterator[tuple[str, bytes
 def _tail(folder: Path, weights: Mapping[str, Floats]) -> Floats:
     """Every layer's keys and values [4 * LAYERS, 1, HEADS, TAIL_STEPS, HEAD_WIDTH] for silence."""
     with tempfile.TemporaryFile(dir=folder) as file:
-        file.write(filled((store.GRAPHS / store.TAIL).read_bytes(), weights, int8=False))
+        file.write(filled((store.GRAPHS / store.TAIL).read_bytes(), weights))
         file.flush()
         shapes = [(1, HEADS, MOST_STEPS, HEAD_WIDTH)] * 4 * LAYERS
         memories, _ = ElasticNetwork(file)([silence(), weights[ENCODER_POSITIONS]], shapes)

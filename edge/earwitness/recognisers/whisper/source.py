@@ -1,7 +1,9 @@
 """Getting OpenAI's published files, from the Hugging Face hub or a folder, and checking them."""
 
 import hashlib
+import logging
 import mmap
+import sys
 from pathlib import Path
 
 from earwitness.errors import BundleError
@@ -41,12 +43,16 @@ def _verified(path: Path) -> memoryview | None:
 def _from_hub(name: str) -> memoryview:
     import huggingface_hub as hub
 
-    hub.logging.set_verbosity_error()
+    logging.getLogger(hub.__name__).setLevel(logging.ERROR)
     try:
         kept = hub.try_to_load_from_cache(REPOSITORY, name)
         content = _verified(Path(kept)) if isinstance(kept, str) else None
         if content is None:
-            content = _verified(Path(hub.hf_hub_download(REPOSITORY, name, force_download=bool(kept))))
+            if name == WEIGHTS:  # the client shows its progress bar only on a terminal
+                print(f"Downloading {REPOSITORY} (151 MB)", file=sys.stderr, flush=True)
+            content = _verified(
+                Path(hub.hf_hub_download(REPOSITORY, name, force_download=bool(kept), token=False))
+            )
         if content is not None:
             return content
         cause = "it came with the wrong SHA-256"

@@ -1,7 +1,8 @@
 """Writing the device's graphs, without their weights. Needs the TensorFlow backend."""
 
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any
+from pathlib import Path
+from typing import Annotated, Any
 
 import numpy as np
 import tensorflow as tf
@@ -9,10 +10,20 @@ from ai_edge_litert import schema_py_generated as schema
 
 from earwitness.arrays import Floats, Tensor
 from earwitness.recognisers.mozilla.graph import pack
+from earwitness.recognisers.whisper import source
 from earwitness.recognisers.whisper.shapes import BANDS, HEAD_WIDTH, HEADS, LAYERS, WIDTH
+from earwitness.recognisers.whisper.weights import read_weights
+from earwitness.saving import save
 from earwitness_training.recognisers.whisper.network import Network, flat
 
 _MEMORIES = [(1, HEADS, None, HEAD_WIDTH)] * 2 * LAYERS
+
+
+def write_graphs(folder: Annotated[Path, "such as edge/earwitness/recognisers/whisper/graphs"]) -> None:
+    """Export Whisper's network from Keras, as TFLite graphs without their weights."""
+    folder.mkdir(parents=True, exist_ok=True)
+    for name, content in weightless_graphs(read_weights(source.published(source.WEIGHTS))).items():
+        save(folder / f"{name}.tflite", content)
 
 
 def weightless_graphs(weights: Mapping[str, Floats]) -> dict[str, bytes]:
