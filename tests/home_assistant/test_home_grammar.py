@@ -93,6 +93,20 @@ def test_the_default_grammar_is_released_in_its_written_words(said, written):
     assert grammar.written(grammar.meaning(f"computer {said}")) == written
 
 
+def test_home_assistant_parses_the_default_grammars_commands(assistant):
+    for name in ("alarm", "fan", "heating", "radio", "coffee machine", "TV"):
+        assistant.add("switch.it", name)
+    for domain, name in ("lock", "front door"), ("lock", "back door"), ("cover", "garage door"):
+        assistant.add(f"{domain}.it", name)
+    rooms = "kitchen, living room, dining room, bedroom, bathroom, hallway, office, garage"
+    assistant.areas = dict.fromkeys(rooms.split(", "))
+    assistant.add("climate.it", "thermostat")
+    grammar = load_grammar(builders.HOME_GRAMMAR)
+    # Home Assistant has no template for "dim the lights", and leaves that to its looser matcher.
+    texts = {grammar.written(command) for command in grammar.sample(254) if command.intent != "HassLightSet"}
+    assert [text for text in texts if not parsed_by_home_assistant(assistant, text)] == []
+
+
 def test_what_it_cannot_express_is_counted_and_listed_and_the_rest_loads(assistant, generate):
     furnish(assistant)
     unsayable = [

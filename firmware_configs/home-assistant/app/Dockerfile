@@ -14,7 +14,8 @@ RUN python3 -m venv /opt/earwitness \
 
 COPY start.py /start.py
 # The first start puts Whisper's weights in /data, which outlives the image.
-ENV PATH=/opt/earwitness/bin:$PATH EARWITNESS_CACHE=/data/cache STATE_DIRECTORY=/data
+ENV PATH=/opt/earwitness/bin:$PATH STATE_DIRECTORY=/data \
+    EARWITNESS_CACHE=/data/cache HF_HOME=/data/cache/hub HF_HUB_DISABLE_XET=1
 VOLUME /data
 EXPOSE 10300
 ENTRYPOINT ["python", "/start.py"]

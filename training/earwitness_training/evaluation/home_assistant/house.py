@@ -84,6 +84,10 @@ class _Climate(climate.ClimateEntity):
     _attr_hvac_mode = climate.HVACMode.HEAT
     _attr_hvac_modes = (climate.HVACMode.HEAT,)
     _attr_native_temperature_unit = "°C"
+    _attr_supported_features = climate.ClimateEntityFeature.TARGET_TEMPERATURE
+
+    async def async_set_temperature(self, **_: Any) -> None:
+        pass
 
 
 _DEVICES = {"light": _Light, "switch": _Switch, "lock": _Lock, "cover": _Cover, "climate": _Climate}
@@ -132,7 +136,7 @@ class _Person:
         self._hass, self._satellite = hass, _Satellite()
 
     async def add_wyoming(self, uri: str) -> Any:
-        """Accept what an app announces, and use it for speech-to-text. Gives the satellite's device."""
+        """Accept what an app announces, and use it for speech-to-text."""
         hass, flows = self._hass, self._hass.config_entries.flow
         found = HassioServiceInfo({"uri": uri}, "Earwitness", "earwitness", uri)
         offer = await flows.async_init("wyoming", context={"source": "hassio"}, data=found)
@@ -145,8 +149,14 @@ class _Person:
         await assist_pipeline.async_update_pipeline(
             hass, assist_pipeline.async_get_pipeline(hass), stt_language="en", tts_language="en", **engines
         )
+
+    async def add_satellite(self) -> Any:
+        """In the kitchen. Gives its device's id."""
+        hass, flows = self._hass, self._hass.config_entries.flow
+        # A device needs an entry, and a satellite runs its pipelines as that entry's tasks. Any will do.
+        entry = (await flows.async_init("sun", context={"source": "import"}, data={}))["result"]
         await hass.data[assist_satellite.DATA_COMPONENT].async_add_entities([self._satellite])
-        self._satellite.platform.config_entry = entry  # a satellite runs its pipelines as an entry's tasks
+        self._satellite.platform.config_entry = entry
         devices = device_registry.async_get(hass)
         device = devices.async_get_or_create(
             config_entry_id=entry.entry_id, identifiers={("lab", "satellite")}
@@ -200,7 +210,7 @@ class _Person:
             method = getattr(self, message.pop("type").removeprefix("lab/"))
             connection.send_result(message.pop("id"), await method(**message))
 
-        for name in ("add_wyoming", "add_mqtt", "say", "question", "enhance"):
+        for name in ("add_wyoming", "add_satellite", "add_mqtt", "say", "question", "enhance"):
             websocket_api.async_register_command(
                 self._hass, f"lab/{name}", websocket_api.async_response(handle), dict
             )

@@ -33,6 +33,12 @@ _TEN = [
     {"domain": "cover", "name": "Garage door", "area": "Garage", "device_class": "garage"},
     {"domain": "lock", "name": "Front door", "area": "Hall"},
 ]
+_DEFAULT_NAMES = {
+    "switch": "alarm, fan, heating, radio, coffee machine, TV",
+    "lock": "front door, back door",
+    "cover": "garage door, blinds, curtains",
+    "climate": "thermostat",
+}
 _OWNERS = "north south east west upper lower main spare old new"
 _KINDS = "reading ceiling corner window garden table floor wall night work"
 _THINGS = "lamp light spot strip socket heater blind shade fan radio"
@@ -74,6 +80,29 @@ def _sampled(house: House, satellite: str, grammar: Grammar, speak: scenes.Speak
         ("The same in every slot, numbers too", Count.of(_agrees(c, p, list(c.slots)) for c, p in released)),
     ]
     return Table("Sampled commands, with ten entities", ["Commands", "Share"], rows)
+
+
+def _default_grammar(python: Path, folder: Path) -> Table:
+    rooms = "kitchen, living room, dining room, bedroom, bathroom, hallway, office, garage"
+    entities = [{"domain": "light", "name": f"{room} spot", "area": room} for room in rooms.split(", ")]
+    for domain, names in _DEFAULT_NAMES.items():
+        entities += [{"domain": domain, "name": name, "area": "kitchen"} for name in names.split(", ")]
+    grammar = load_grammar(Path("firmware_configs", "commands", "home.yaml"))
+    commands = grammar.sample(300)
+    with running.home_assistant(python, folder, entities, []) as house:
+        satellite = house.ask("lab/add_satellite")
+
+        def is_understood(text: str) -> bool:
+            answer = house.ask("conversation/process", text=text, device_id=satellite)["response"]
+            return answer["data"].get("code") not in ("no_intent_match", "no_valid_targets")
+
+        rows = [
+            ("As it is spelled for the recogniser", Count.of(is_understood(c.sentence) for c in commands)),
+            ("As it is released", Count.of(is_understood(grammar.written(c)) for c in commands)),
+        ]
+    return Table(
+        "The default grammar, as text", ["Wording", "Home Assistant finds an intent and a target"], rows
+    )
 
 
 def _enhancement(house: House, data: Data, bundle: Bundle, clips: int) -> Table:
@@ -127,7 +156,8 @@ def run(
             house.ask("lab/add_mqtt", port=broker)
             grammar, small_cost = _timed_grammar(house)
             with _serving(folder, port, *options, "--commands", grammar):
-                satellite = house.ask("lab/add_wyoming", uri=f"tcp://127.0.0.1:{port}")
+                house.ask("lab/add_wyoming", uri=f"tcp://127.0.0.1:{port}")
+                satellite = house.ask("lab/add_satellite")
                 sampled = _sampled(house, satellite, load_grammar(grammar), speak, commands)
             columns = []
             for mode in (["--commands", grammar], []):
@@ -144,6 +174,7 @@ def run(
             yield Table(f"In Home Assistant {version}", ["Step", "The home's grammar", "Any words"], rows)
             yield sampled
             yield _enhancement(house, data, bundle, clips)
+        yield _default_grammar(python, folder / "default")
         with running.home_assistant(python, folder / "thousand", _thousand(), []) as house:
             costs = [("10", small_cost), ("1,000", _timed_grammar(house)[1])]
             yield Table("`earwitness grammar`", ["Exposed entities", "CPU time, with start-up"], costs)
