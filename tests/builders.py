@@ -45,6 +45,27 @@ def tone(seconds, hz=440, amplitude=0.3, rate=RATE):
     return (amplitude * np.sin(2 * np.pi * hz * np.arange(round(seconds * rate)) / rate)).astype(np.float32)
 
 
+def chime(kind="bell"):
+    """A struck bell, or two plain notes."""
+    if kind == "beep":
+        return np.concatenate([tone(0.2, hz) + tone(0.2, 1.5 * hz, 0.1) for hz in (660, 880)])
+    return (tone(0.5, 1050) + tone(0.5, 2900, 0.1)) * np.exp(np.linspace(0, -5, RATE // 2, dtype=np.float32))
+
+
+def background(kind, seconds):
+    """Sound that never pauses: "talk" that is no command, "notes" or "ticks"."""
+    if kind == "talk":
+        pieces = [samples_of(path)[::-1] for path, _ in examples("genuine")]
+        pieces = [piece[slice(*np.flatnonzero(np.abs(piece) > 0.02)[[0, -1]])] for piece in pieces]
+        pieces = [piece / piece.std() for piece in pieces]
+    elif kind == "notes":
+        fading = np.exp(np.linspace(0, -2, RATE // 2, dtype=np.float32))
+        pieces = [sum(tone(0.5, n * hz, 1 / n) for n in range(1, 7)) * fading for hz in (196, 247, 294, 220)]
+    else:
+        pieces = [noise(0.12), silence(0.38)]
+    return np.resize(np.concatenate(pieces), round(seconds * RATE))
+
+
 def to_int16(samples):
     return np.clip(np.round(samples * 32768), -32768, 32767).astype(np.int16)
 

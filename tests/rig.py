@@ -163,7 +163,7 @@ def subscribed(broker, prepare=lambda client: None):
     client = Client(CallbackAPIVersion.VERSION2, "subscriber", protocol=MQTTv5)
     prepare(client)
     client.on_message = lambda _client, _data, got: received.put(
-        (got.topic, json.loads(got.payload)["transcript"])
+        (got.topic, json.loads(got.payload).get("transcript"))
     )
     client.on_subscribe = lambda *_: ready.set()
     client.connect("127.0.0.1", broker.port)

@@ -1,5 +1,6 @@
 """Audio and a claim in, a verdict out. Every interface goes through here."""
 
+import functools
 import os
 import threading
 from collections.abc import Iterator
@@ -12,8 +13,9 @@ from numpy.typing import ArrayLike
 from threadpoolctl import ThreadpoolController
 
 from earwitness import ctc
+from earwitness.arrays import Floats
+from earwitness.audio.cleaning import Cleaner
 from earwitness.audio.files import read_recording
-from earwitness.audio.offset import OffsetRemover
 from earwitness.audio.recording import Recording
 from earwitness.audio.resample import resample
 from earwitness.audio.samples import FULL_SCALE, RATE, require_within_limit, to_16_bit_units
@@ -99,6 +101,7 @@ class Guard:
 
             self.grammar = grammar.load_grammar(Path(commands), wake)
         self.claimant = _claimant(file, self.grammar)
+        self._model_file = file
         self.recogniser = model.recogniser
         self.detector = model.detector(detector)
         self.gate = Gate(self.detector, lambda: self.bundle.detector("support"), threshold)
@@ -107,9 +110,14 @@ class Guard:
         """The score above which that kind of claim is an attack."""
         return self.gate.threshold(kind, strict)
 
-    def begin(self) -> "Utterance":
-        """Start an utterance, to feed as its audio arrives."""
-        return Utterance(self)
+    def begin(self, *, woken: bool = False) -> "Utterance":
+        """Start an utterance, to feed as its audio arrives. If `woken`, the wake phrase came before it."""
+        return Utterance(self, *(self._after_waking if woken else (self.grammar, self.claimant)))
+
+    @functools.cached_property
+    def _after_waking(self) -> tuple["Grammar | None", Claimant]:
+        grammar = self.grammar and self.grammar.without_wake()
+        return grammar, self.claimant if grammar is self.grammar else _claimant(self._model_file, grammar)
 
     def check(
         self,
@@ -146,30 +154,36 @@ class Guard:
 class Utterance:
     """One utterance on its way through the guard. Use it from one thread at a time."""
 
-    def __init__(self, guard: Guard) -> None:
-        self._guard = guard
-        self._offset = OffsetRemover()
+    def __init__(self, guard: Guard, grammar: "Grammar | None", claimant: Claimant) -> None:
+        self._guard, self._grammar = guard, grammar
+        self._samples = 0
+        self._cleaner = Cleaner()
+        self._proposed: Claim | Refusal | None = None
         self._transcriber = Transcriber(guard.recogniser)
-        self._proposer = guard.claimant.start()
+        self._proposer = claimant.start()
         self._hearing: Hearing | None = None
 
     @property
     def seconds(self) -> float:
         """How much audio has been fed."""
-        return self._transcriber.samples / RATE
+        return self._samples / RATE
 
     def feed(self, samples: ArrayLike) -> None:
         """Take the next 16 kHz mono samples (int16, or float within ±1) and transcribe what they complete."""
         block = to_16_bit_units(samples)
-        require_within_limit((self._transcriber.samples + len(block)) / RATE)
-        block = self._offset.feed(block)
+        require_within_limit((self._samples + len(block)) / RATE)
+        self._samples += len(block)
         self._hearing = None
+        self._take(self._cleaner.feed(block))
+
+    def _take(self, block: Floats) -> None:
         with _on_one_thread():
             self._proposer.feed(block, self._transcriber.feed(block))
 
     def hearing(self) -> Hearing:
         """The audio so far through each view, with a secret that lasts until more is fed or it is redrawn."""
         if self._hearing is None:
+            self._take(self._cleaner.flush())
             with _on_one_thread():
                 raw = self._transcriber.flushed()
             self._hearing = Hearing(
@@ -194,10 +208,19 @@ class Utterance:
         """What there is to judge in the audio so far: the claimant's words, or another recogniser's."""
         with _on_one_thread():
             if text is None:
-                return self._proposer.propose(self.hearing().raw)
+                self._proposed = self._proposer.propose(self.hearing().raw)
+                return self._proposed
             from earwitness.claims.external import external_claim
 
-            return external_claim(text, self.hearing().raw, self._guard.grammar)
+            return external_claim(text, self.hearing().raw, self._grammar)
+
+    def may_continue(self) -> bool:
+        """Whether, by the grammar, more words could change the meaning of what was last proposed."""
+        if self._grammar is None or self._proposed is None:
+            return False
+        if isinstance(self._proposed, Refusal):
+            return self._proposed.reason != "no-speech"
+        return self._grammar.goes_on(self._proposed.spoken)
 
     def judge(self, claim: Claim | Refusal, *, strict: bool = False) -> Verdict:
         """`strict` uses the lower threshold that holds for a while after a blocked attack."""

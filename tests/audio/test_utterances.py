@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from hypothesis import given
@@ -5,7 +7,9 @@ from hypothesis import strategies as st
 
 import builders
 from builders import RATE, noise, silence
-from earwitness.audio.utterances import Cut, Cutter, Timing, cut
+from earwitness.audio.tape import Tape
+from earwitness.audio.utterances import Cutter, Timing, cut
+from earwitness.audio.voice_activity import FRAME_SAMPLES
 from rig import at_level, spoken, trimmed
 
 
@@ -14,17 +18,25 @@ def speech(genuine):
     return at_level(trimmed(genuine.samples), -26)
 
 
-def events_of(blocks, timing=None, gap_before=None):
-    cutter, events = Cutter(timing), []
+def cuts_of(*blocks, timing=None, gap_before=None):
+    """With positions in samples."""
+    tape, cuts = Tape(), []
+    cutter = Cutter(tape, timing)
     for number, block in enumerate(blocks):
         if number == gap_before:
-            cutter.gap()
-        events += cutter.push(block)
-    return events + cutter.close()
+            tape.spoil("gap")
+        tape.add(block)
+        cuts += cutter.advance(tape.end)
+        tape.forget(cutter.oldest_needed)
+    tape.close()
+    return [
+        replace(each, start=each.start * FRAME_SAMPLES, stop=each.stop * FRAME_SAMPLES, level_db=0)
+        for each in [*cuts, *cutter.close()]
+    ]
 
 
-def cuts_of(*blocks, **options):
-    return [event for event in events_of(blocks, **options) if isinstance(event, Cut)]
+def fits(found, start, speech):
+    return covers(found, start, speech) and found.stop - found.start < len(speech) + RATE
 
 
 def covers(found, start, speech):
@@ -43,13 +55,7 @@ def test_an_utterance_is_the_streams_own_samples_with_pre_roll_and_a_short_tail(
 def test_no_cut_depends_on_the_blocks(speech, edges):
     stream = np.concatenate([speech, silence(0.5), speech, silence(1), speech])
     stream += noise(len(stream) / RATE, -45)
-    events = events_of(np.split(stream, sorted(edges)))
-    cuts = [event for event in events if isinstance(event, Cut)]
-    assert cuts == cuts_of(stream)
-    passed = np.concatenate([event for event in events if not isinstance(event, Cut)])
-    np.testing.assert_array_equal(
-        np.trim_zeros(passed), np.concatenate([stream[c.start : c.stop] for c in cuts])
-    )
+    assert cuts_of(*np.split(stream, sorted(edges))) == cuts_of(stream)
 
 
 @pytest.mark.parametrize(("pause_s", "utterances"), [(0.3, 1), (0.6, 1), (0.85, 2)])
@@ -96,12 +102,28 @@ def test_no_part_of_speech_that_runs_past_the_cap_is_judged_but_the_next_command
     assert covers(cuts[1], 2 * RATE + len(endless), speech)
 
 
-def test_a_ticking_that_never_pauses_does_not_deafen(speech):
-    room = np.tile(np.concatenate([noise(0.1, -45), silence(0.4)]), 60) + noise(30, -70)
-    room[25 * RATE :][: len(speech)] += speech
-    ticking, command = cuts_of(room)
-    assert ticking.flaw == "too-long"
-    assert covers(command, 25 * RATE, speech)
+@pytest.mark.parametrize("kind", ["talk", "notes", "ticks"])
+@pytest.mark.parametrize("down_db", [20, 30])
+def test_each_command_is_cut_out_of_a_background_that_never_pauses(speech, kind, down_db):
+    room = at_level(builders.background(kind, 70), -26 - down_db) + noise(70, -80)
+    starts = [round(at_s * RATE) for at_s in (2, 7, 35, 64)]
+    for start in starts:
+        room[start : start + len(speech)] += speech
+    cuts = cuts_of(*np.array_split(room, 100))
+    assert all(any(fits(found, start, speech) for found in cuts) for start in starts)
+
+
+def test_a_loud_talker_does_not_deafen_it_to_a_soft_one(speech):
+    stream = spoken(np.tile(at_level(speech, -10), 20), at_level(speech, -45), pause_s=1.5)
+    assert fits(cuts_of(stream)[-1], len(stream) - len(speech) - round(1.5 * RATE), speech)
+
+
+@pytest.mark.parametrize("order", [1, -1])
+def test_softer_words_of_the_same_talker_belong_to_the_utterance(speech, order):
+    first, second = [speech, at_level(speech, -41)][::order]
+    words = np.concatenate([first, silence(0.5), second])
+    (found,) = cuts_of(spoken(words, pause_s=2))
+    assert covers(found, 2 * RATE, words[: -RATE // 10])
 
 
 @pytest.mark.parametrize(

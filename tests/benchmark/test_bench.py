@@ -17,6 +17,7 @@ def test_bench_reports_every_figure_from_any_folder(cli, tmp_path, monkeypatch):
     figures = json.loads(result.stdout)
     assert result.returncode == (0 if figures["keeps_up"] else 1)
     assert all(figures[key] > 0 for key in ("rtf", "latency_p95_ms", "idle_cpu", "peak_rss_mb", "startup_s"))
+    assert 600 < figures["wait_p50_ms"] <= figures["wait_p95_ms"]
     assert sum(figures["stages"].values()) == pytest.approx(figures["rtf"])
     assert min(figures["stages"]["recogniser"], figures["stages"]["extra_views"]) > 0
     assert figures["commands_judged"] == figures["commands_spoken"] > len(examples("genuine"))

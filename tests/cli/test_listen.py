@@ -129,7 +129,7 @@ def test_overheard_speech_is_kept_only_if_asked_for(cli, recording, config, tmp_
     ("stage", "method", "good_calls"),
     [
         (Resampler, "feed", 2),
-        (VoiceActivity, "classify", 1),
+        (VoiceActivity, "measure", 1),
         (Network, "__call__", 1),
         (Hearing, "log_probs", 0),
         (Detector, "score", 0),

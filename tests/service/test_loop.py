@@ -42,7 +42,8 @@ def test_twenty_commands_in_a_row_give_twenty_verdicts(home_guard, snr_db):
     if snr_db:
         stream += builders.noise(len(stream) / RATE, -26 - snr_db)
     outcomes = list(Loop(home_guard, strict_s=0).hear(blocks_of(stream)))
-    assert [outcome.verdict.transcript for outcome in outcomes] == [text for _, text in examples]
+    meant = [home_guard.grammar.meaning(text) for _, text in examples]
+    assert [(o.verdict.intent, o.verdict.slots) for o in outcomes] == [(m.intent, m.slots) for m in meant]
     assert sum(outcome.accepted for outcome in outcomes) >= (18 if snr_db else 20)
 
 
@@ -58,7 +59,7 @@ def test_a_live_verdict_is_ready_before_the_end_is_declared(guard, genuine, judg
 
 def test_only_the_last_judgement_of_an_utterance_counts(guard, genuine, judgements):
     speech = trimmed(genuine.samples)
-    stream = spoken(np.concatenate([speech, silence(0.65), speech]))
+    stream = spoken(np.concatenate([speech, silence(0.6), speech]))
     (outcome,) = live(Loop(guard), stream)
     assert len(judgements) == 2
     assert [outcome] == list(Loop(guard).hear([stream]))

@@ -208,6 +208,15 @@ async def test_eight_satellites_at_once_each_get_their_own_transcript(guard):
 
 
 @in_a_loop
+async def test_a_satellites_chime_is_heard_by_neither_the_guard_nor_the_upstream(guard):
+    lead = builders.to_int16(np.concatenate([2 * builders.chime("beep"), builders.silence(0.1)])).tobytes()
+    async with proxying(guard) as (address, upstream):
+        upstream.reply = says(DOOR)
+        assert (await ask(address, lead + CLIPS[DOOR])).data["text"] == DOOR
+    assert upstream.heard == [bytes(len(lead)) + CLIPS[DOOR]]
+
+
+@in_a_loop
 async def test_the_upstream_hears_only_what_the_guard_hears(guard):
     said = np.frombuffer(CLIPS[DOOR], np.int16)
     first = soxr.resample(said, 16_000, 48_000).astype("<i4") << 16

@@ -1,21 +1,26 @@
-"""Cutting an endless stream into utterances. No cut depends on the size of the caller's blocks."""
+"""Cutting an endless stream into utterances. No cut depends on the size of the caller's blocks.
 
-from collections import deque
+An utterance is the run of the loudest talker. Whenever something louder comes, the threshold is drawn again
+and the run is traced back from there, so a television is an utterance only until somebody speaks over it.
+"""
+
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Literal
 
-import numpy as np
-
 from earwitness.arrays import Floats
-from earwitness.audio.voice_activity import FRAME_MS, FRAME_SAMPLES, SETTLING_FRAMES, VoiceActivity
+from earwitness.audio.foreground import MEMORY_FRAMES, Threshold, threshold_for
+from earwitness.audio.tape import Damage, Tape
+from earwitness.audio.voice_activity import FRAME_MS, FRAME_SAMPLES, SILENT, SUSTAIN_FRAMES
 
-# Why an utterance is not a whole one: the length cap, lost audio, or a steady noise that was switched on.
-Flaw = Literal["too-long", "gap", "noise"]
+# Why an utterance is not a whole one: damage, the length cap, or a steady noise that was switched on.
+Flaw = Literal[Damage, "too-long", "noise"]
 
 _TAIL_FRAMES = 8  # kept after the last speech, for weak final consonants
-_ONSET_FRAMES = 3  # speech this long starts an utterance, so that a click doesn't
-_RESUME_FRAMES = 2  # speech this long ends a pause
 _PAUSE_SHARE = 0.6  # of the end silence; few pauses between words are longer
+_LOUDER_DB = 0.5
+_DIN_FADE_DB = 0.03  # for each frame, so that a talker needn't top the loudest moment of a whole evening
+_NOISE_DB = 6.0
 
 
 @dataclass(frozen=True)
@@ -24,135 +29,140 @@ class Timing:
 
     pre_roll_ms: int = 300
     end_silence_ms: int = 700
+    unfinished_ms: int = 600  # how much longer the pause may be in what isn't finished
     max_utterance_s: float = 20.0
 
 
 @dataclass(frozen=True)
 class Cut:
-    """An utterance that has ended: `stream[start:stop]`, with its pre-roll and tail."""
+    """An utterance, with its pre-roll and tail, in frames of the tape."""
 
     start: int
     stop: int
+    level_db: float  # of its loudest syllable
     flaw: Flaw | None = None
 
 
-class Cutter:
-    """Passes on each utterance's samples while it is spoken, and then its `Cut`.
+@dataclass
+class _Run:
+    first: int
+    last: int  # the end of its latest speech
+    level_db: float
+    threshold: Threshold
+    floor_db: float  # when it began
 
-    The wait for the end of speech is held back, and passed on only if speech resumes. Once an utterance has a
-    flaw no more of it is passed on, so that its remainder can't be mistaken for a whole command.
+
+class Cutter:
+    """Finds the utterances on a tape.
+
+    After the end silence, `finished` is asked about the utterance so far. If it says no, the wait is longer.
     """
 
-    def __init__(self, timing: Timing | None = None) -> None:
+    def __init__(
+        self, tape: Tape, timing: Timing | None = None, finished: Callable[[Cut], bool] = lambda _: True
+    ) -> None:
         timing = timing or Timing()
-        self._pre_roll = round(timing.pre_roll_ms / FRAME_MS)
-        self._end_silence = round(timing.end_silence_ms / FRAME_MS)
+        self._tape, self._finished = tape, finished
+        self._pre_roll = round(timing.pre_roll_ms / FRAME_MS) + SUSTAIN_FRAMES - 1
+        self._short_pause = round(timing.end_silence_ms / FRAME_MS)
+        self._long_pause = self._short_pause + round(timing.unfinished_ms / FRAME_MS)
         self._cap = round(timing.max_utterance_s * 1000 / FRAME_MS)
-        self._activity = VoiceActivity()
-        self._waiting = np.zeros(0, np.float32)  # samples that are not yet classified
-        self._held: deque[Floats] = deque(maxlen=self._pre_roll + self._end_silence + _ONSET_FRAMES)
-        self._gaps: deque[int] = deque()
-        # Positions count frames from the start of the stream.
         self._now = 0
-        self._run = 0  # how many frames in a row have been speech
-        self._start: int | None = None  # of the open utterance
-        self._spoken = 0  # the end of its last speech
-        self._capped = 0  # where the length cap counts from
-        self._last_gap = -1
-        self._flaw: Flaw | None = None
+        self._earliest = 0  # no run reaches back further
+        self._edge = 0  # nor does a pre-roll
+        self._run: _Run | None = None
 
     @property
-    def idle(self) -> bool:
-        """Whether nobody is speaking."""
-        return self._start is None and not self._run
+    def current(self) -> Cut | None:
+        """The utterance that is being spoken, so far. Its start moves if a louder talker takes over."""
+        return self._run and self._cut(self._run)
 
     @property
     def pausing(self) -> bool:
-        """Whether the open utterance has probably ended, so that judging it now is seldom wasted."""
-        quiet = self._now - self._spoken
-        late = quiet >= max(_TAIL_FRAMES, _PAUSE_SHARE * self._end_silence)
-        return late and self._start is not None and not self._flaw and not self._run
+        """Whether it has probably ended, so that judging it now is seldom wasted."""
+        wait = max(_TAIL_FRAMES, _PAUSE_SHARE * self._short_pause)
+        return self._run is not None and self._now - self._run.last >= wait
 
-    def gap(self) -> None:
-        """Audio was lost between the last block and the next."""
-        position = self._now + len(self._waiting) // FRAME_SAMPLES
-        if position not in self._gaps:
-            self._gaps.append(position)
+    @property
+    def oldest_needed(self) -> int:
+        """The tape may forget what is before this frame."""
+        return self._now - self._cap - self._long_pause - self._pre_roll - MEMORY_FRAMES
 
-    def push(self, samples: Floats) -> list[Floats | Cut]:
-        """Take 16 kHz mono samples within ±1. Returns, in order, utterances' samples and their ends."""
-        self._waiting = np.concatenate([self._waiting, samples], dtype=np.float32)
-        frames = len(self._waiting) // FRAME_SAMPLES
-        # Only what follows a stream's first sound can tell whether it was speech or the room.
-        return self._advance(frames) if self._now + frames >= SETTLING_FRAMES else []
+    def begin_at(self, position: int) -> None:
+        """Go back to a recent frame and cut again from there, as if nothing had been said before it."""
+        self._now = self._earliest = self._edge = position
+        self._run = None
 
-    def close(self) -> list[Floats | Cut]:
-        """End the stream, and with it any open utterance."""
-        length = self._now * FRAME_SAMPLES + len(self._waiting)
-        self._waiting = np.pad(self._waiting, (0, -length % FRAME_SAMPLES))
-        events = self._advance(len(self._waiting) // FRAME_SAMPLES)
-        if self._start is not None:
-            if self._gaps:
-                self._flaw = self._flaw or "gap"
-            events.append(self._end(self._start))
-        return events
-
-    def _advance(self, count: int) -> list[Floats | Cut]:
-        frames = self._waiting[: count * FRAME_SAMPLES].reshape(count, FRAME_SAMPLES)
-        self._waiting = self._waiting[count * FRAME_SAMPLES :]
-        events: list[Floats | Cut] = []
-        passing: list[Floats] = []
-        for frame, speech in zip(frames, self._activity.classify(frames), strict=True):
-            self._take(frame, speech)
-            if self._start is None:
+    def advance(self, until: int) -> Iterator[Cut]:
+        """Read on to that frame, and yield the utterances that end on the way."""
+        while self._now < until:
+            frame, run = self._tape[self._now], self._run
+            self._now += 1
+            if frame.voice_db > (run.level_db + _LOUDER_DB if run else SILENT):
+                self._run = louder = self._traced_back(frame.voice_db)
+                if run and louder.first > run.first and self._stands(run, louder):
+                    self._earliest = min(run.last, louder.first)
+                    yield self._cut(run)
+            elif run is None:
                 continue
-            if self._now - self._spoken <= _TAIL_FRAMES and not self._flaw:
-                passing.extend(self._held)
-                self._held.clear()
-            if self._now - self._spoken >= self._end_silence and not self._run:
-                events += [np.concatenate(passing)] if passing else []
-                events.append(self._end(self._start))
-                passing = []
-        return [*events, np.concatenate(passing)] if passing else events
+            elif run.threshold.passes(frame.speech_db, self._now - run.last):
+                run.last = self._now
+                run.level_db -= _DIN_FADE_DB * self._too_long(run)
+            elif self._has_ended(run):
+                yield self._end(run)
 
-    def _take(self, frame: Floats, speech: bool) -> None:
-        if self._gaps and self._gaps[0] == self._now:
-            self._last_gap = self._gaps.popleft()
-        self._held.append(frame)
-        self._now += 1
-        self._run = self._run + 1 if speech else 0
-        if self._start is None:
-            if self._run < _ONSET_FRAMES:
-                return
-            while len(self._held) > self._pre_roll + _ONSET_FRAMES:
-                self._held.popleft()
-            self._start = self._capped = self._now - len(self._held)
-            self._activity.begin_utterance()
-        if self._run >= _RESUME_FRAMES:
-            self._spoken = self._now
-        if self._last_gap >= self._start:
-            self._flaw = self._flaw or "gap"
-        if self._spoken - self._capped > self._cap:
-            self._flaw = self._flaw or "too-long"
-            self._capped = self._now
-            self._activity.ignore_din()
+    def close(self) -> Iterator[Cut]:
+        """Read a closed tape to its end, which ends any open utterance."""
+        while self._run or self._now < self._tape.end:
+            yield from self.advance(self._tape.end)
+            if self._run:
+                yield self._end(self._run)
 
-    def _end(self, start: int) -> Cut:
-        stop = min(self._now, self._spoken + _TAIL_FRAMES)
-        flaw = self._flaw or ("noise" if self._activity.was_steady_noise() else None)
-        self._start, self._flaw = None, None
-        return Cut(start * FRAME_SAMPLES, stop * FRAME_SAMPLES, flaw)
+    def _has_ended(self, run: _Run) -> bool:
+        pause = self._now - run.last
+        return (pause == self._short_pause and self._finished(self._cut(run))) or pause >= self._long_pause
+
+    def _too_long(self, run: _Run) -> bool:
+        return run.last - run.first > self._cap
+
+    def _traced_back(self, level_db: float) -> _Run:
+        """The run of the talker who has just been heard at a new loudest."""
+        threshold = threshold_for(level_db, self._tape.speech_db(self._now - MEMORY_FRAMES, self._now))
+        run = _Run(self._now - 1, self._now, level_db, threshold, SILENT)
+        for at in range(run.first - 1, self._earliest - 1, -1):
+            if run.first - at > self._long_pause or self._too_long(run):
+                break
+            if threshold.passes(self._tape[at].speech_db, run.first - at):
+                run.first = at
+        run.floor_db = self._tape[run.first].floor_db
+        return run
+
+    def _stands(self, run: _Run, louder: _Run) -> bool:
+        """Whether an overtaken run is an utterance of its own, and not the background of the louder one."""
+        if self._too_long(run):
+            return not self._too_long(louder)
+        return run.last + self._short_pause <= louder.first
+
+    def _cut(self, run: _Run) -> Cut:
+        start = max(self._edge, run.first - self._pre_roll)
+        flaw: Flaw | None = self._tape.damage(start, self._now)
+        floor_db = self._tape[self._now - 1].floor_db
+        if self._too_long(run):
+            flaw = "too-long"
+        elif floor_db > max(run.floor_db + _NOISE_DB, run.level_db - _NOISE_DB):
+            flaw = flaw or "noise"
+        return Cut(start, min(self._now, run.last + _TAIL_FRAMES), run.level_db, flaw)
+
+    def _end(self, run: _Run) -> Cut:
+        ended = self._cut(run)
+        self._run, self._earliest, self._edge = None, ended.stop, ended.stop
+        return ended
 
 
 def cut(samples: Floats, timing: Timing | None = None) -> list[Floats]:
-    """The utterances that `earwitness listen` would judge in a 16 kHz mono clip within ±1."""
-    cutter = Cutter(timing)
-    utterances: list[Floats] = []
-    blocks: list[Floats] = []
-    for event in [*cutter.push(samples), *cutter.close()]:
-        if isinstance(event, Cut):
-            utterances += [] if event.flaw else [np.concatenate(blocks)]
-            blocks = []
-        else:
-            blocks.append(event)
-    return utterances
+    """The utterances that `earwitness listen` would judge, with no grammar, in 16 kHz mono within ±1."""
+    tape = Tape()
+    tape.add(samples)
+    tape.close()
+    cuts = (each for each in Cutter(tape, timing).close() if not each.flaw)
+    return [samples[each.start * FRAME_SAMPLES : each.stop * FRAME_SAMPLES] for each in cuts]

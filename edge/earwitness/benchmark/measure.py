@@ -55,12 +55,14 @@ class Figures:
     machine: str
     cores: int | None
     python: str
+    wait_p50_ms: float  # from the last sound of a command to its delivery
+    wait_p95_ms: float
     rtf: float  # CPU seconds for a second of speech, with the pauses' cost included
     stages: dict[str, float]  # the parts of `rtf`
     commands_spoken: int
     commands_judged: int  # those that ran every view; fewer than were spoken flatter the times
     latency_command_s: float  # the utterance that latency is measured on
-    latency_p50_ms: float
+    latency_p50_ms: float  # the part of the wait that comes after the end is declared
     latency_p95_ms: float
     judging_p95_ms: float  # the latency with no head start during the wait for the end of speech
     idle_cpu: float  # share of one core, 0 to 1
@@ -99,6 +101,7 @@ def measure(guard: Guard, options: Sequence[str], effort: Effort) -> Figures:
     blocks = workload.in_blocks(stream)
     talk = replay(guard, blocks)
     rtf = talk.cpu_s / workload.seconds_of(clips)
+    wait_p50_ms, wait_p95_ms = np.percentile(talk.waits_ms(workload.last_sounds_s(clips)), [50, 95]).tolist()
     shares = stages.shares(lambda: replay(guard, blocks))
 
     longest = workload.long_command_repeated(effort.latency_trials)
@@ -118,6 +121,8 @@ def measure(guard: Guard, options: Sequence[str], effort: Effort) -> Figures:
         machine=platform.machine(),
         cores=os.cpu_count(),
         python=platform.python_version(),
+        wait_p50_ms=wait_p50_ms,
+        wait_p95_ms=wait_p95_ms,
         rtf=rtf,
         stages={stage: share * rtf for stage, share in shares.items()},
         commands_spoken=len(clips) + effort.latency_trials,

@@ -10,7 +10,7 @@ _INTERVAL_S = 0.0005
 
 # A sample belongs to the first stage that has a module anywhere on the stack.
 _STAGES = {
-    "voice_activity": ("earwitness.audio.utterances",),
+    "voice_activity": ("earwitness.audio.tape", "earwitness.audio.foreground"),
     "grammar": ("earwitness.grammar",),
     "extra_views": ("earwitness.detection.hearing",),
     "evidence_and_detector": ("earwitness.detection",),

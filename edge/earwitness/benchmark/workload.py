@@ -14,7 +14,8 @@ BLOCK_S = 0.1  # as a microphone delivers them
 
 _ROOM_DB = -65
 _LONG_COMMAND_S = 3
-_PAUSE_S = 1.2  # long enough to end an utterance
+_PAUSE_S = 1.5  # long enough to end an utterance that could go on
+_LAST_SOUND = 0.02  # of the peak
 
 
 def commands() -> list[Floats]:
@@ -34,6 +35,15 @@ def spoken_in_turn(clips: Iterable[Floats]) -> Floats:
     stream = np.concatenate([pause, *(part for clip in clips for part in (clip, pause))])
     stream += quiet_room(len(stream) / RATE)
     return stream
+
+
+def last_sounds_s(clips: Iterable[Floats]) -> list[float]:
+    """When each clip's sound ends in `spoken_in_turn(clips)`."""
+    start_s, ends_s = _PAUSE_S, []
+    for clip in clips:
+        ends_s.append(start_s + np.flatnonzero(np.abs(clip) > _LAST_SOUND * np.abs(clip).max())[-1] / RATE)
+        start_s += len(clip) / RATE + _PAUSE_S
+    return ends_s
 
 
 def in_blocks(stream: Floats) -> list[Floats]:

@@ -6,6 +6,7 @@ import json
 
 from earwitness.benchmark.measure import QUICK, Effort, Figures, measure
 from earwitness.cli.options import add_guard_options, guard_keywords
+from earwitness.errors import EarwitnessError
 from earwitness.guard import Guard
 from earwitness.shipped import HOME_GRAMMAR
 
@@ -19,11 +20,15 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def _rows(figures: Figures) -> list[tuple[str, str]]:
     rows = [
         ("Board", f"{figures.board} ({figures.machine}, {figures.cores} cores, Python {figures.python})"),
+        (
+            "Last sound to delivery",
+            f"{figures.wait_p50_ms:.0f} ms median, {figures.wait_p95_ms:.0f} ms 95th percentile",
+        ),
         ("Real-time factor", f"{figures.rtf:.4f} of one core, while someone speaks"),
         *((f"  {stage.replace('_', ' ')}", f"{rtf:.4f}") for stage, rtf in figures.stages.items()),
         ("Commands judged", f"{figures.commands_judged} of {figures.commands_spoken}"),
         (
-            "End of speech to verdict",
+            "End declared to verdict",
             f"{figures.latency_p50_ms:.1f} ms median, {figures.latency_p95_ms:.1f} ms 95th percentile, "
             f"for a {figures.latency_command_s:.1f} s command",
         ),
@@ -48,6 +53,8 @@ def _table(figures: Figures) -> str:
 
 def run(args: argparse.Namespace) -> int:
     keywords = {"commands": HOME_GRAMMAR, **guard_keywords(args)}
+    if "wake" in keywords:
+        raise EarwitnessError("the examples have no wake phrase, so none would be judged; leave out --wake")
     options = [f"--{name}={value}" for name, value in keywords.items()]
     figures = measure(Guard(**keywords), options, QUICK if args.quick else Effort())
     print(json.dumps(dataclasses.asdict(figures)) if args.json else _table(figures))

@@ -1,6 +1,7 @@
 """A compiled grammar."""
 
 import copy
+import dataclasses
 import functools
 import itertools
 import os
@@ -10,7 +11,7 @@ from pathlib import Path
 from earwitness.grammar.automaton import Automaton
 from earwitness.grammar.decoder import Decoder
 from earwitness.grammar.decoys import surroundings
-from earwitness.grammar.graph import decoding_graph, graph_text
+from earwitness.grammar.graph import decoding_graph, goes_on, graph_text
 from earwitness.grammar.meaning import Command, draw, meanings
 from earwitness.grammar.reading import read_templates
 from earwitness.grammar.templates import GrammarError, InTurn, Templates, naming
@@ -32,6 +33,14 @@ class Grammar:
     def start(self) -> Decoder:
         """Begin an utterance."""
         return Decoder(self.graph, self.meaning)
+
+    def without_wake(self) -> "Grammar":
+        """The same commands, for when the wake phrase has been heard already."""
+        return self if self.templates.wake == "" else Grammar(dataclasses.replace(self.templates, wake=""))
+
+    def goes_on(self, sentence: str) -> bool:
+        """Whether a sentence in the CTC alphabet is the beginning of a longer command."""
+        return goes_on(self.graph, sentence)
 
     def meaning(self, sentence: str) -> Command | None:
         """The command that a sentence in the CTC alphabet is, unless it is none or could be either of two."""

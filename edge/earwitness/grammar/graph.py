@@ -63,6 +63,19 @@ def decoding_graph(text: str) -> Graph:
     return kaldifst.StdConstFst(kaldifst.compile(text, keep_state_numbering=True))
 
 
+def goes_on(graph: Graph, sentence: str) -> bool:
+    """Whether the graph has another word after these, other than a skipped phrase or a decoy."""
+
+    def onward(state: int) -> list[tuple[str, int]]:
+        resting = next(iter(kaldifst.ArcIterator(graph, state))).nextstate
+        return [(chr(arc.olabel), arc.nextstate) for arc in kaldifst.ArcIterator(graph, resting)]
+
+    states = {graph.start}
+    for character in f"{sentence} ":
+        states = {target for state in states for said, target in onward(state) if said.lower() == character}
+    return any(said.islower() for state in states for said, _ in onward(state))
+
+
 class Search:
     """A beam search that takes scores as they arrive."""
 

@@ -20,12 +20,18 @@ LIMITS = {
     "microphone.channel": (0, 31),
     "utterances.pre_roll_ms": (90, 1_000),
     "utterances.end_silence_ms": (300, 3_000),
+    "utterances.unfinished_ms": (0, 3_000),
     "utterances.max_utterance_s": (1, MAX_UTTERANCE_S - 1),
     "mqtt.port": (1, 65_535),
     "program.timeout_s": (0.1, 600),
     "audit.max_mb": (0.01, 10_000),
     "metrics.port": (1, 65_535),
 }
+
+
+def _require_plain_topic(key: str, topic: str) -> None:
+    if {"+", "#"} & set(topic) or not topic.isprintable():
+        raise ConfigError(f"{key} must be a plain topic without + or #, not {topic!r}")
 
 
 @dataclass(frozen=True)
@@ -52,6 +58,7 @@ class MqttSettings:
     port: int | None = None  # 8883 with TLS, otherwise 1883
     topic: str = "earwitness/command"
     alert_topic: str = "earwitness/alert"
+    wake_topic: str = "earwitness/wake"
     username: str | None = None
     password_file: Path | None = None
     tls: bool = False
@@ -63,18 +70,17 @@ class MqttSettings:
     name: str | None = None  # that device's
 
     def __post_init__(self) -> None:
-        for key, topic in ("topic", self.topic), ("alert_topic", self.alert_topic):
-            if {"+", "#"} & set(topic) or not topic.isprintable():
-                raise ConfigError(f"mqtt.{key} must be a plain topic without + or #, not {topic!r}")
+        for key in ("topic", "alert_topic", "wake_topic", "discovery_prefix"):
+            _require_plain_topic(f"mqtt.{key}", getattr(self, key))
         if f"{self.alert_topic}/".startswith(f"{self.topic}/"):
             raise ConfigError("mqtt.alert_topic must lie outside mqtt.topic, or attacks would be obeyed")
-        if {"+", "#"} & set(self.discovery_prefix) or not self.discovery_prefix.isprintable():
-            raise ConfigError(f"mqtt.discovery_prefix must be a plain topic, not {self.discovery_prefix!r}")
         if self.discovery and f"{self.discovery_prefix}/device/".startswith(f"{self.topic}/"):
             raise ConfigError(
                 "mqtt.discovery_prefix lies inside mqtt.topic, where attacks would be obeyed; "
                 "change either, or set mqtt.discovery = false"
             )
+        if self.wake_topic in (self.topic, self.alert_topic):
+            raise ConfigError("mqtt.wake_topic must differ from mqtt.topic and mqtt.alert_topic")
         if "@" in self.host:  # not quoted, as it may hold a password
             raise ConfigError("mqtt.host must not hold a user; see mqtt.username and mqtt.password_file")
         if "/" in self.host or self.host.count(":") == 1:
@@ -91,6 +97,17 @@ class ProgramSettings:
 
     command: tuple[str, ...]
     timeout_s: float = 10.0
+
+
+@dataclass(frozen=True)
+class LoudspeakerSettings:
+    """How the owner's software says that the device itself is talking."""
+
+    lock_file: Path | None = None  # while it holds flock on this
+    topic: str | None = None  # between "on" and "off" here
+
+    def __post_init__(self) -> None:
+        _require_plain_topic("loudspeaker.topic", self.topic or "")
 
 
 @dataclass(frozen=True)
@@ -118,12 +135,15 @@ class Config:
     guard: GuardSettings = GuardSettings()
     microphone: MicrophoneSettings = field(default_factory=MicrophoneSettings)
     utterances: Timing = field(default_factory=Timing)
+    loudspeaker: LoudspeakerSettings = LoudspeakerSettings()
     audit: AuditSettings = AuditSettings()
     mqtt: MqttSettings | None = None
     program: ProgramSettings | None = None
     metrics: MetricsSettings | None = None
 
     def __post_init__(self) -> None:
+        if self.loudspeaker.topic and not self.mqtt:
+            raise ConfigError("loudspeaker.topic needs a broker; add [mqtt]")
         channel, channels = self.microphone.channel, self.microphone.channels
         if channel is not None and channels is not None and channel >= channels:
             raise ConfigError(f"microphone.channel counts from 0, so with {channels} it can't be {channel}")

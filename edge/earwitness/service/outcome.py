@@ -7,7 +7,7 @@ from earwitness.arrays import Floats
 from earwitness.audio.utterances import Flaw
 from earwitness.verdict import Reason, Verdict
 
-REASONS = (*get_args(Reason), *get_args(Flaw), "overloaded")
+REASONS = (*get_args(Reason), *get_args(Flaw), "overloaded", "wake")
 
 
 @dataclass(frozen=True)
@@ -16,7 +16,7 @@ class Outcome:
 
     start_s: float  # in the stream, or in the request
     end_s: float
-    reason: Reason | Flaw | Literal["overloaded"]
+    reason: Reason | Flaw | Literal["overloaded", "wake"]
     verdict: Verdict | None = None  # None if it was refused without being judged
     blocks: list[Floats] = field(default_factory=list, repr=False, compare=False)  # a blocked attack's audio
     client: str | None = None  # who sent it to `serve`

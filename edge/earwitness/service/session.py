@@ -21,6 +21,7 @@ if TYPE_CHECKING:
 
 STRICT_S = 300.0
 REDRAWS = 3
+AWAKE_S = 5.0  # how long after the wake phrase a command may begin
 
 
 class Judgement(NamedTuple):
@@ -40,16 +41,29 @@ class Session:
         self._strict_s = strict_s
         self._clock = clock
         self._strict_until = -math.inf
+        self._awake_until = -math.inf
 
     @property
     def strict(self) -> bool:
         """Whether an attack was blocked a short while ago."""
         return self._clock() < self._strict_until
 
+    def wake(self, at_s: float) -> None:
+        """The wake phrase ended at that time."""
+        self._awake_until = at_s + AWAKE_S
+
+    def sleep(self) -> None:
+        """The next command needs the wake phrase again."""
+        self._awake_until = -math.inf
+
+    def awake(self, at_s: float) -> bool:
+        """Whether an utterance that begins at that time has had its wake phrase."""
+        return at_s < self._awake_until
+
     def warm_up(self, external: bool = False) -> None:
         """Run every network once, so that a broken one fails now. `external` claims need more of them."""
         example = next(each for each in examples() if each.kind == "genuine")
-        utterance = self.guard.begin()
+        utterance = self.guard.begin(woken=True)
         utterance.feed(read_audio(example.path))
         utterance.propose(example.text if external else None)
         # Whatever was proposed, a grammar that lacks the example included, the gate gets a claim to judge.

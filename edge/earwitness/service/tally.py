@@ -15,6 +15,7 @@ class Tally:
     audio_s: float = 0.0
     gaps: int = 0
     hearing: bool = False
+    drowned: bool = False  # by a background as loud as a talker
 
     def __str__(self) -> str:
         reasons = ", ".join(f"{count} {reason}" for reason, count in self.utterances.items() if count)

@@ -10,7 +10,8 @@ from earwitness.recognisers.deep_speech.network import NO_STEPS, Recogniser
 
 # Audio is always worked on in chunks of this many frames, so that no result depends on the caller's blocks.
 _CHUNK_FRAMES = 48
-_CHUNK_HOP = _CHUNK_FRAMES * banks.HOP_SAMPLES
+# The first is longer, so that it too fills a call of the network, which would otherwise run a chunk late.
+_FIRST_EXTRA_FRAMES = banks.CONTEXT_FRAMES - banks.STEP_FRAMES
 _OVERLAP = banks.FRAME_SAMPLES - banks.HOP_SAMPLES
 
 
@@ -49,18 +50,20 @@ class Transcriber:
         self._waiting.append(samples)
         self.samples += len(samples)
         done = len(self._power)
-        chunks = banks.frame_count(self.samples) // _CHUNK_FRAMES - done
-        if not chunks:
+        chunks = (banks.frame_count(self.samples) - _FIRST_EXTRA_FRAMES) // _CHUNK_FRAMES
+        if chunks <= done:
             return NO_STEPS
         waiting = np.concatenate(self._waiting)
-        for start in range(0, chunks * _CHUNK_HOP, _CHUNK_HOP):
-            power, energy, frames = self._analyse(waiting[start : start + 1 + _CHUNK_HOP + _OVERLAP])
+        for chunk in range(done, chunks):
+            hop = (_CHUNK_FRAMES + (0 if chunk else _FIRST_EXTRA_FRAMES)) * banks.HOP_SAMPLES
+            power, energy, frames = self._analyse(waiting[: 1 + hop + _OVERLAP])
+            waiting = waiting[hop:]
             windows = banks.mfcc_windows(np, frames)
             self._log_probs.append(self._stream.push(windows))
             self._context = frames[len(windows) * banks.STEP_FRAMES :]
             self._power.append(power)
             self._energy.append(energy)
-        self._waiting = [waiting[chunks * _CHUNK_HOP :].copy()]
+        self._waiting = [waiting.copy()]
         return np.concatenate(self._log_probs[done:])
 
     def flushed(self) -> Transcription:

@@ -1,17 +1,22 @@
 """`earwitness listen` at work: a source, the loop and the publisher, kept alive and accounted for."""
 
 import logging
+import math
 import time
 from contextlib import ExitStack, closing, nullcontext
 
+from earwitness.audio.samples import RATE
 from earwitness.guard import Guard
 from earwitness.service import systemd
 from earwitness.service.config import Config
 from earwitness.service.listen.loop import Loop
+from earwitness.service.listen.loudspeaker import Loudspeaker
 from earwitness.service.listen.sources import Block, Source
 from earwitness.service.outcome import Outcome
 from earwitness.service.publisher import Publisher
 from earwitness.service.stopping import Stopping
+
+_DIN_LOGGED_EVERY_S = 600  # a television pauses and goes on all evening
 
 log = logging.getLogger(__name__)
 
@@ -22,6 +27,8 @@ class Daemon:
     def __init__(self, guard: Guard, config: Config) -> None:
         self.loop = Loop(guard, config.utterances, config.guard.strict_s)
         self._publisher = Publisher(config)
+        self._loudspeaker = Loudspeaker(config)
+        self._din_logged_at = -math.inf
         self._stopping = Stopping()
         self._trouble: str | None = None
         self._captured_at: float | None = None  # of the latest block
@@ -37,6 +44,7 @@ class Daemon:
         """Listen until the source ends or a signal comes."""
         with self._stopping, self._publisher.running(self.loop.session), ExitStack() as stack:
             stack.callback(self._wind_down)
+            stack.enter_context(self._loudspeaker.followed())
             if systemd.supervised():
                 self.loop.session.warm_up()
             self._listen(stack.enter_context(closing(source)))
@@ -67,9 +75,22 @@ class Daemon:
         if block.after_gap:
             self.loop.gap()
         lag_s = None if block.captured_at is None else time.monotonic() - block.captured_at
-        outcomes = self.loop.feed(block.samples, lag_s)
+        began_at = (block.captured_at or time.monotonic()) - len(block.samples) / RATE
+        outcomes = self.loop.feed(block.samples, lag_s, loudspeaker=self._loudspeaker.talked_since(began_at))
         tally.audio_s = self.loop.seconds
+        self._note_din()
         self._publish(outcomes, block.captured_at)
+
+    def _note_din(self) -> None:
+        din_db, now_s = self.loop.din_db, self.loop.seconds
+        self._publisher.tally.drowned = din_db is not None
+        if din_db is not None and now_s > self._din_logged_at + _DIN_LOGGED_EVERY_S:
+            self._din_logged_at = now_s
+            log.warning(
+                "%.1f s: drowned: a background at %.0f dBFS doesn't pause, and a command must be louder",
+                now_s,
+                din_db,
+            )
 
     def _publish(self, outcomes: list[Outcome], heard_at: float | None) -> None:
         for outcome in outcomes:

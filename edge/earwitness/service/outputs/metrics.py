@@ -31,6 +31,7 @@ class _TallyCollector(Collector):
         yield CounterMetricFamily("earwitness_audio_seconds", "Audio listened to", tally.audio_s)
         yield CounterMetricFamily("earwitness_gaps", "Times that audio was lost", tally.gaps)
         yield GaugeMetricFamily("earwitness_hearing", "Whether audio is arriving", tally.hearing)
+        yield GaugeMetricFamily("earwitness_drowned", "Whether the background drowns speech", tally.drowned)
         yield GaugeMetricFamily("earwitness_strict", "Whether the gate is strict", self._session.strict)
 
 

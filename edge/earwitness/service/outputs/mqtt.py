@@ -34,7 +34,7 @@ log = logging.getLogger(__name__)
 
 
 class Mqtt(Output):
-    """Blocked attacks go to one topic, and accepted commands, if it takes `commands`, to another."""
+    """Blocked attacks and wake phrases each go to a topic, and so do commands if it takes `commands`."""
 
     name = "mqtt"
 
@@ -65,13 +65,14 @@ class Mqtt(Output):
         self._client.loop_start()
 
     def takes(self, outcome: Outcome) -> bool:
-        return (outcome.accepted and self._commands) or outcome.reason == "adversarial"
+        return (outcome.accepted and self._commands) or outcome.reason in ("adversarial", "wake")
 
     def send(self, message: Message) -> None:
         self._require_answer()
         message.require_fresh()
         expiry = broker.expiring_after(math.ceil(MAX_DELAY_S))  # for brokers that do queue QoS 0
-        topic = self._settings.topic if message.outcome.accepted else self._settings.alert_topic
+        topics = {"accepted": self._settings.topic, "wake": self._settings.wake_topic}
+        topic = topics.get(message.outcome.reason, self._settings.alert_topic)
         self._sent = message.json()
         self._echoed.clear()
         self._client.publish(topic, self._sent, qos=0, retain=False, properties=expiry)
@@ -121,7 +122,7 @@ class Mqtt(Output):
             self._set_trouble(f"refuses us ({reason}); {advice}")
             return
         self._permitted_until.clear()
-        self._client.subscribe([(topic, 0) for topic in self._topics])
+        self._client.subscribe([(topic, 0) for topic in [*self._topics, self._settings.wake_topic]])
         self._set_trouble(None)
 
     def _on_message(self, _client: Client, _data: object, received: MQTTMessage) -> None:

@@ -4,13 +4,17 @@ import asyncio
 import contextlib
 from typing import Any
 
+import numpy as np
 from wyoming.asr import Transcript
 from wyoming.audio import AudioChunk, AudioStart, AudioStop
 from wyoming.error import Error
 from wyoming.event import Event, async_write_event
 from wyoming.info import Describe, Info
 
-from earwitness.audio.samples import RATE
+from earwitness.arrays import Floats
+from earwitness.audio.cleaning import Cleaner
+from earwitness.audio.pcm import to_int16
+from earwitness.audio.samples import FULL_SCALE, RATE, to_16_bit_units
 from earwitness.errors import EarwitnessError
 from earwitness.service.wyoming.recording import SAMPLE_BYTES, Recording
 from earwitness.service.wyoming.wire import Address, ProtocolError, cause_of, read_event
@@ -67,9 +71,18 @@ async def _send(writer: asyncio.StreamWriter, request: dict[str, Any], recording
     with contextlib.suppress(OSError):  # the reader learns of a broken connection too
         await async_write_event(Event("transcribe", hints | {"language": "en"}), writer)
         await async_write_event(AudioStart(RATE, SAMPLE_BYTES, 1).event(), writer)
+        # What the guard takes out goes unjudged, so the upstream mustn't hear it.
+        cleaner = Cleaner()
         async for block in recording.blocks():
-            await async_write_event(AudioChunk(RATE, SAMPLE_BYTES, 1, block).event(), writer)
+            await _send_audio(writer, cleaner.feed(to_16_bit_units(np.frombuffer(block, np.int16))))
+        await _send_audio(writer, cleaner.flush())
         await async_write_event(AudioStop().event(), writer)
+
+
+async def _send_audio(writer: asyncio.StreamWriter, samples: Floats) -> None:
+    if len(samples):
+        pcm = to_int16(samples / FULL_SCALE).tobytes()
+        await async_write_event(AudioChunk(RATE, SAMPLE_BYTES, 1, pcm).event(), writer)
 
 
 async def _final_transcript(reader: asyncio.StreamReader) -> Transcript:
