@@ -152,7 +152,11 @@ def test_the_loudspeaker_neither_wakes_nor_commands(sleeper):
     outcomes = []
     for text, loudspeaker in parts:
         outcomes += loop.feed(scene(text), loudspeaker=loudspeaker) + loop.feed(scene(1.5))
-    assert [each.reason for each in outcomes if each.reason != "no-speech"] == ["wake", "loudspeaker", "accepted"]
+    assert [each.reason for each in outcomes if each.reason != "no-speech"] == [
+        "wake",
+        "loudspeaker",
+        "accepted",
+    ]
 
 
 def listening(tmp_path, settings, *options):

@@ -111,7 +111,7 @@ def measure(guard: Guard, options: Sequence[str], effort: Effort) -> Figures:
 
     with process.daemon(options) as daemon:
         daemon.hear(stream)
-        idle_cpu, peak_rss_mb = daemon.idle_share(effort.idle_s), daemon.peak_rss_mb
+        idle_cpu, peak_rss_mb = daemon.share_while(workload.quiet_room(effort.idle_s)), daemon.peak_rss_mb
     starts_s = [process.cold_start_s(examples()[0].path, options) for _ in range(effort.starts)]
 
     outcomes = talk.outcomes + live.outcomes

@@ -12,7 +12,7 @@ from pathlib import Path
 
 from earwitness.arrays import Floats
 from earwitness.audio.pcm import to_int16
-from earwitness.benchmark.workload import BLOCK_S, in_blocks, quiet_room
+from earwitness.benchmark.workload import BLOCK_S, in_blocks, quiet_room, seconds_of
 from earwitness.errors import EarwitnessError
 
 EARWITNESS = [sys.executable, "-m", "earwitness"]
@@ -78,14 +78,14 @@ class Daemon(Watched):
         self._send(stream)
         self._send(quiet_room(_MORE_THAN_IS_BUFFERED_S))
 
-    def idle_share(self, seconds: float) -> float:
-        """The share of a core that it takes while a quiet room arrives in real time."""
+    def share_while(self, stream: Floats) -> float:
+        """The share of a core that it takes while a stream arrives in real time."""
         readings = []
-        for block in in_blocks(quiet_room(seconds + _SETTLING_BLOCKS * BLOCK_S)):
+        for block in [*in_blocks(quiet_room(_SETTLING_BLOCKS * BLOCK_S)), *in_blocks(stream)]:
             self._send(block)
             time.sleep(BLOCK_S)
             readings.append(self.cpu_s)
-        return (readings[-1] - readings[_SETTLING_BLOCKS - 1]) / seconds
+        return (readings[-1] - readings[_SETTLING_BLOCKS - 1]) / seconds_of([stream])
 
 
 @contextmanager

@@ -33,6 +33,8 @@ STUDIES = {
         "evaluation.listen.hearing:run",
         "orders heard in a stream, and what retries gain an attacker",
     ),
+    "living-room": ("evaluation.listen.living_room:run", "orders over backgrounds, chimes and pauses"),
+    "television": ("evaluation.listen.television:run", "hours of talk and music, with a wake phrase"),
     "microphone": ("evaluation.listen.microphone:run", "idle CPU and memory on a microphone"),
     "soak": ("evaluation.listen.soak:run", "the daemon over hours of talk and noise"),
     "speed": ("evaluation.speed.compare:run", "the guard's speed beside Mozilla DeepSpeech and PocketSphinx"),
