@@ -7,7 +7,7 @@ from pathlib import Path
 
 from earwitness_training.data.folders import Data
 
-_DATA_PARTS = ("benign", "attacks", "noise", "rooms", "coffee", "outside", "music", "text")
+_DATA_PARTS = ("benign", "attacks", "noise", "rooms", "coffee", "outside", "music", "text", "talk")
 
 
 def at_least(lowest: int) -> Callable[[str], int]:
