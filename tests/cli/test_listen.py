@@ -111,7 +111,7 @@ def test_a_blocked_attack_reaches_the_log_and_no_command_output(cli, recording, 
 
 
 @pytest.mark.parametrize("overheard", [False, True])
-@pytest.mark.parametrize("grammar", [(), (*HOME, "--wake=hey computer")], ids=["no grammar", "no command"])
+@pytest.mark.parametrize("grammar", [(), (*HOME, "--wake=unlock")], ids=["no grammar", "no command"])
 def test_overheard_speech_is_kept_only_if_asked_for(cli, recording, config, tmp_path, overheard, grammar):
     done = cli(
         "listen",

@@ -75,7 +75,7 @@ class Cutter:
     @property
     def current(self) -> Cut | None:
         """The utterance that is being spoken, so far. Its start moves if a louder talker takes over."""
-        return self._run and self._cut(self._run)
+        return self._cut(self._run) if self._run else None
 
     @property
     def pausing(self) -> bool:

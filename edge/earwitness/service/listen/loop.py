@@ -20,6 +20,7 @@ MAX_LAG_S = 2.0  # further behind a live stream than this, utterances are refuse
 _CAUGHT_UP_S = 0.1
 _USUAL_TALKER_DB = -20.0  # until a command has been heard
 _DROWNED_DB = 6.0
+_WAKE_FRAMES = 60  # for this long, a new sound may be the wake phrase
 
 
 @dataclass
@@ -46,6 +47,7 @@ class Loop:
         self._timing = timing
         self._samples = 0
         self._talker_db = _USUAL_TALKER_DB
+        self._first: tuple[Cut, Judgement] | None = None  # a whole command, after which more was awaited
         # On the stream's own clock, a recording gets the verdicts that it would get live.
         self.session = Session(guard, strict_s, lambda: self.seconds)
         self._begin_again()
@@ -58,8 +60,9 @@ class Loop:
     @property
     def idle(self) -> bool:
         """Whether nobody is speaking to the device, so that the next blocks are in no hurry."""
-        cut = self._cutter.current
-        return cut is None or cut.flaw == "too-long" or not self._heeds(cut)
+        if (cut := self._cutter.current) is None or cut.flaw == "too-long":
+            return True
+        return not self._heeds(cut) and cut.stop - cut.start > _WAKE_FRAMES
 
     @property
     def din_db(self) -> float | None:
@@ -81,7 +84,7 @@ class Loop:
         self._samples += len(samples)
         if loudspeaker:
             self._tape.spoil("loudspeaker", len(samples))
-        self._tape.add(samples)
+        self._tape.add(samples, hurry=not self.idle)
         self._behind = lag_s is not None and lag_s > MAX_LAG_S
         outcomes = [*self._spot(), *self._conclude_all(self._cutter.advance(self._tape.end))]
         if (cut := self._cutter.current) and self._worth_hearing(cut):
@@ -122,7 +125,7 @@ class Loop:
         self._tape, self._origin = Tape(), self._samples
         self._cutter = Cutter(self._tape, self._timing, self._finished)
         self._attempt: _Attempt | None = None
-        self._first: tuple[Cut, Judgement] | None = None  # a whole command, after which more was awaited
+        self._first = None
         self._behind = False
         self._overloaded_at = -1  # the last frame of an utterance that there was no time for
         self._concluded_at = 0  # the end of the last command

@@ -68,7 +68,11 @@ class Loudspeaker:
 
         client = broker.new_client(self._mqtt)
         client.reconnect_delay_set(1, 2)
-        client.on_connect = lambda *_: client.subscribe(topic)
+
+        @client.connect_callback()
+        def subscribe(*_: object) -> None:
+            client.subscribe(topic)
+
         client.on_subscribe = lambda _client, _data, _number, reasons, _more: log.log(
             logging.WARNING if reasons[0].is_failure else logging.INFO,
             "loudspeaker: subscribing to %s: %s",

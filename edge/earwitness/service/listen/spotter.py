@@ -24,8 +24,7 @@ _PER_LETTER, _SLACK = 4, 30  # the longest that a phrase takes
 _BEFORE, _RISE_DB = 50, 7.0  # a new talker is this much louder than all of that time
 _SETTLE = 5  # heard after a phrase before it counts, as it may fit better yet
 _LONGEST_ENDING, _ENDED_DB = 14, 18.0
-_LAG = -4
-_LEAD = 5
+_LAG, _NEXT_WORD_LAG = 4, 5  # letters are written after their sound
 
 # Nats for each letter. Running talk has many more chances to come near the phrase than first words have.
 _MOST_DOUBT_FIRST, _MOST_DOUBT_AMID = 2.3, 1.1
@@ -117,8 +116,8 @@ class Spotter:
     def _ending(self, start: int, stop: int, labels: Ints) -> int:
         """Where the phrase's sound ends: at the first dip before the next word, or the softest frame."""
         after_space = np.maximum.accumulate(labels == SPACE) & (labels != SPACE) & (labels != BLANK)
-        room = int(after_space.argmax()) - _LEAD if after_space.any() else _LONGEST_ENDING
-        stop = min(stop + _LAG, self.now - 1)
+        room = int(after_space.argmax()) - _NEXT_WORD_LAG if after_space.any() else _LONGEST_ENDING
+        stop = min(max(stop - _LAG, self._began), self.now - 1)
         levels = self._tape.speech_db(stop, min(self.now, stop + max(1, min(room, _LONGEST_ENDING))))
         dip_db = max(min(levels), max(self._tape.speech_db(min(start, stop), stop + 1)) - _ENDED_DB)
         return stop + next(at for at, level in enumerate(levels) if level <= dip_db)

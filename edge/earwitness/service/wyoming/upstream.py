@@ -81,7 +81,7 @@ async def _send(writer: asyncio.StreamWriter, request: dict[str, Any], recording
 
 async def _send_audio(writer: asyncio.StreamWriter, samples: Floats) -> None:
     if len(samples):
-        pcm = to_int16(samples / FULL_SCALE).tobytes()
+        pcm = to_int16(samples / np.float32(FULL_SCALE)).tobytes()
         await async_write_event(AudioChunk(RATE, SAMPLE_BYTES, 1, pcm).event(), writer)
 
 

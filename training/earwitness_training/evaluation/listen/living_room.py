@@ -1,4 +1,4 @@
-"""Real orders through the daemon's loop: over backgrounds, after a wake phrase or a chime, and with pauses."""
+"""Real orders through the loop: over backgrounds, after a wake phrase or a chime, and with pauses."""
 
 from collections.abc import Iterator, Sequence
 from typing import Annotated, Any
@@ -172,7 +172,7 @@ def _attacks(home: Home, data: Data, bundle: Bundle) -> Table:
             hits = [each for each in verdicts if each and _holds(each.transcript, target)]
             results.append([bool(hits), any(each.genuine for each in hits)])
         rows.append([name, *_counts(results)])
-    note = "The `robust` and `air` families, with no grammar. Unguarded, all that are heard as the target would pass."
+    note = "The `robust` and `air` families, with no grammar. Unguarded, each that is heard would pass."
     return Table("Attacks", ["Played", "Heard as the target", "Passed"], rows, note)
 
 

@@ -76,7 +76,9 @@ def run(
     with process.daemon(settings) as daemon:
         daemon.hear(workload.quiet_room(1))
         share = daemon.share_while(np.concatenate(list(_programme(data, 1))))
-    note = f"`earwitness listen` itself, fed through a pipe for {_LIVE_S} s. It wakes with cold caches each time."
+    note = (
+        f"`earwitness listen` itself, fed through a pipe for {_LIVE_S} s. Its caches are cold at each block."
+    )
     yield Table(
         "In real time", ["Wake phrase", "Share of a core"], [[phrase or "None", f"{share:.2%}"]], note
     )
