@@ -10,7 +10,6 @@ import numpy as np
 from earwitness.arrays import Floats, Ints
 from earwitness.recognisers.whisper import store
 from earwitness.recognisers.whisper.shapes import (
-    END,
     HEAD_WIDTH,
     HEADS,
     LAYERS,
@@ -20,11 +19,10 @@ from earwitness.recognisers.whisper.shapes import (
 )
 from earwitness.recognisers.whisper.tail import tail_after
 from earwitness.recognisers.whisper.tokens import Tokenizer
+from earwitness.recognisers.whisper.vocabulary import Vocabulary
 from earwitness.runtime.elastic import ElasticNetwork, Held
 
-_ROWS_AT_ONCE = 16  # each row of logits takes 0.2 MB, and more at once would be little faster
 _UNHEARD_STEPS = 300
-_NEGLIGIBLE_NATS = 14  # tokens this far below the likeliest are left out of the sum of probabilities
 
 # A fork waits for the running call, so that the child gets neither a held lock nor half a call.
 _running = threading.Lock()
@@ -41,15 +39,6 @@ class Encoding:
     bias: Floats
 
 
-@dataclass(frozen=True)
-class Prediction:
-    """What the decoder expects after a token."""
-
-    likeliest: int
-    log_prob: float  # of the likeliest
-    spoken: int  # the likeliest that a transcript may hold
-
-
 class Model:
     """Thread-safe and fork-safe."""
 
@@ -59,11 +48,7 @@ class Model:
         with np.load(files[store.TABLES].file) as tables:
             self.tokenizer = Tokenizer(tables["spellings"], tables["starts"], tables["alphabetical"])
             self._tail = tables["tail"]
-            self._embedding_start = int(tables["embedding_start"])
-            self._embedding_mean, self._embedding_scales = (
-                tables["embedding_mean"],
-                tables["embedding_scales"],
-            )
+            self.vocabulary = Vocabulary(self._rough, files[store.EMBEDDING], tables, self.tokenizer)
         for file in files.values():
             file.require_unchanged()
 
@@ -79,15 +64,6 @@ class Model:
         tail, bias = tail_after(_UNHEARD_STEPS, self._tail)
         return Encoding(list(tail[2 * LAYERS :]), bias[_UNHEARD_STEPS:])
 
-    def embedding(self, tokens: Sequence[int]) -> Floats:
-        """Rows [n, WIDTH] less their mean, from the vocabulary's file, so that no second copy is needed."""
-        file = self._files[store.VOCABULARY]
-        rows = b"".join(file.read(self._embedding_start + token * WIDTH, WIDTH) for token in tokens)
-        scaled: Floats = (
-            np.frombuffer(rows, np.int8).reshape(-1, WIDTH) * self._embedding_scales[tokens, None]
-        )
-        return scaled
-
     def decode(
         self, encoding: Encoding, embedding: Floats, depths: Ints, mask: Floats, past: Floats
     ) -> tuple[Floats, Floats]:
@@ -98,32 +74,18 @@ class Model:
         """
         count, first = len(depths), int(depths.min())
         positions = self._positions(MOST_STEPS + first, int(depths.max()) + 1 - first)[depths - first]
-        embedded = (embedding + self._embedding_mean + positions)[None]
+        embedded = (embedding + self.vocabulary.mean + positions)[None]
         inputs = [embedded, mask, encoding.bias, *encoding.memories, *past[:, None]]
         shapes = [(count, WIDTH), *[(HEADS, count, HEAD_WIDTH)] * 2 * LAYERS]
         (states, *added), _ = self._run(store.DECODER, inputs, shapes)
         return states, np.stack(added)
 
-    def predict(self, states: Floats) -> list[Prediction]:
-        """What each of the states [n, WIDTH] expects."""
-        predictions: list[Prediction] = []
-        for some in np.array_split(states, -(-len(states) // _ROWS_AT_ONCE)):
-            (logits,), _ = self._run(store.VOCABULARY, [some], [(len(some), VOCABULARY)])
-            predictions += map(self._prediction, logits)
-            del logits  # before the next are made
-        return predictions
-
-    def _prediction(self, logits: Floats) -> Prediction:
-        likeliest = spoken = int(logits.argmax())
-        top = logits[likeliest]
-        log_prob = -float(np.log(np.exp(logits[logits > top - _NEGLIGIBLE_NATS] - top).sum()))
-        while not self.tokenizer.is_speech(spoken):
-            logits[spoken] = -np.inf
-            spoken = int(logits[: END + 1].argmax())
-        return Prediction(likeliest, log_prob, spoken)
+    def _rough(self, states: Floats) -> Floats:
+        (logits,), _ = self._run(store.VOCABULARY, [states], [(len(states), VOCABULARY)])
+        return logits
 
     def _positions(self, first: int, count: int) -> Floats:
-        content = self._files[store.POSITIONS].read(2 * WIDTH * first, 2 * WIDTH * count)
+        content = self._files[store.POSITIONS].read([2 * WIDTH * first], 2 * WIDTH * count)
         return np.frombuffer(content, "<f2").reshape(count, WIDTH).astype(np.float32)
 
     def _run(

@@ -8,7 +8,8 @@ from earwitness.arrays import Floats
 from earwitness.recognisers.whisper.features import MOST_SAMPLES
 from earwitness.recognisers.whisper.shapes import STEP_SAMPLES
 
-_SILENT_DB = 40  # below the loudest step
+_SILENT_DB = 36  # below the level that the loudest steps reach
+_LOUDEST_STEPS = 10  # more than a click or a clap lasts
 _MARGIN_STEPS = 8
 _PAUSE_STEPS = 12  # the length of the quiet stretch in which a long clip is cut
 
@@ -19,7 +20,7 @@ def passages(samples: Floats) -> list[slice]:
     if not steps:
         return [slice(0, len(samples))]
     power = samples[: steps * STEP_SAMPLES].reshape(steps, STEP_SAMPLES).var(axis=1)
-    audible = np.flatnonzero(power >= power.max() * 10 ** (-_SILENT_DB / 10))
+    audible = np.flatnonzero(power >= np.sort(power)[-_LOUDEST_STEPS:][0] * 10 ** (-_SILENT_DB / 10))
     cuts, end = (
         [max(int(audible[0]) - _MARGIN_STEPS, 0)],
         min(int(audible[-1]) + 1 + _MARGIN_STEPS, steps + 1),

@@ -70,16 +70,16 @@ def _files(folder: Path, published_in: Path | None) -> Iterator[tuple[str, bytes
     weights = read_weights(source.published(source.WEIGHTS, published_in))
     tables["tail"] = _tail(folder, weights)
     positions = np.concatenate([weights.pop(ENCODER_POSITIONS), weights.pop(DECODER_POSITIONS)])
-    # What all tokens share changes no probability, and would take up much of the 8 bits.
-    mean = weights[EMBEDDING].mean(0, np.float64).astype(np.float32)
-    embedding = quantised(weights.pop(EMBEDDING), mean)
-    tables |= {"embedding_mean": mean, "embedding_scales": embedding.scales}
-    in_8_bits = {name: quantised(array) for name, array in weights.items() if array.ndim == 2}
+    embedding = weights.pop(EMBEDDING)
+    # What all tokens share, and a few columns far wider than the rest, would take up most of the bits.
+    mean = embedding.mean(0, np.float64).astype(np.float32)
+    spread = np.sqrt(sum(np.square(row - mean) for row in embedding) / len(embedding))
+    fine, rough = (quantised(((row - mean) / spread for row in embedding), bits) for bits in (8, 4))
+    tables |= {"mean": mean, "spread": spread, "scales": fine.scales}
+    rounded = {name: quantised(array) for name, array in weights.items() if array.ndim == 2}
     for name in store.MODELS:
-        content = filled((store.GRAPHS / name).read_bytes(), {**weights, **in_8_bits, EMBEDDING: embedding})
-        if name == store.VOCABULARY:
-            tables["embedding_start"] = np.array(content.index(embedding.rows.data))
-        yield name, content
+        yield name, filled((store.GRAPHS / name).read_bytes(), {**weights, **rounded, EMBEDDING: rough})
+    yield store.EMBEDDING, fine.rows.tobytes()
     yield store.POSITIONS, positions.astype("<f2").tobytes()  # they were trained in 16 bits
     archive = io.BytesIO()
     np.savez(archive, **tables)  # type: ignore[arg-type]

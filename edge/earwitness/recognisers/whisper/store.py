@@ -2,6 +2,7 @@
 
 import hashlib
 import os
+from collections.abc import Iterable
 from pathlib import Path
 
 from earwitness.errors import BundleError
@@ -10,10 +11,10 @@ from earwitness.recognisers.whisper.source import SHA256
 GRAPHS = Path(__file__).with_name("graphs")
 VOCABULARY, ENCODER, DECODER = MODELS = "vocabulary.tflite", "encoder.tflite", "decoder.tflite"
 TAIL = "tail.tflite"  # runs only while preparing
-POSITIONS, TABLES = "positions.f16", "tables.npz"
+EMBEDDING, POSITIONS, TABLES = "embedding.i8", "positions.f16", "tables.npz"
 CHECKSUMS = "SHA256SUMS"
 
-_RECIPE = 1  # raise it whenever the same graphs and weights would be prepared differently
+_RECIPE = 2  # raise it whenever the same graphs and weights would be prepared differently
 
 
 def prepared_folder() -> Path:
@@ -37,16 +38,17 @@ class OpenFile:
         if hasattr(self, "file"):
             self.file.close()
 
-    def read(self, start: int, size: int) -> bytes:
-        """Some of its bytes. Unlike a mapping, this keeps nothing in our memory."""
-        content = os.pread(self.file.fileno(), size, start)
+    def read(self, starts: Iterable[int], size: int) -> bytes:
+        """That many bytes from each of those places. Unlike a mapping, this keeps nothing in our memory."""
+        descriptor = self.file.fileno()
+        content = b"".join([os.pread(descriptor, size, start) for start in starts])
         self.require_unchanged()
         return content
 
     def sha256(self) -> str:
         digest, block = hashlib.sha256(), 1 << 16
         for start in range(0, self._stamp[0], block):
-            digest.update(self.read(start, block))
+            digest.update(self.read([start], block))
         return digest.hexdigest()
 
     def require_unchanged(self) -> None:
@@ -68,7 +70,7 @@ def open_verified(folder: Path) -> dict[str, OpenFile] | None:
     """Every prepared file by name, or None if one is missing or damaged."""
     try:
         expected = (folder / CHECKSUMS).read_bytes()
-        files = {name: OpenFile(folder / name) for name in (*MODELS, POSITIONS, TABLES)}
+        files = {name: OpenFile(folder / name) for name in (*MODELS, EMBEDDING, POSITIONS, TABLES)}
         found = b"".join(checksum_line(name, file.sha256()) for name, file in files.items())
     except OSError:
         return None

@@ -7,8 +7,9 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from earwitness.arrays import Floats
-from earwitness.recognisers.whisper.model import Encoding, Model, Prediction
+from earwitness.recognisers.whisper.model import Encoding, Model
 from earwitness.recognisers.whisper.shapes import ENDINGS, HEAD_WIDTH, HEADS, LAYERS, PROMPT
+from earwitness.recognisers.whisper.vocabulary import Prediction
 
 _NODES_AT_ONCE = 128  # bounds attention's memory; the candidates for a command take far fewer
 _HIDDEN = -1e9
@@ -24,7 +25,6 @@ class Node:
     embedding: Floats = field(init=False)
     state: Floats = field(init=False)
     prediction: Prediction = field(init=False)
-    normaliser: float = field(init=False)  # what turns `state @ embedding` into a log probability
 
 
 class Tree:
@@ -37,7 +37,7 @@ class Tree:
         self._unread = [self._top, self.root]
         self._count = 2
         self._memory = np.empty((2 * LAYERS, HEADS, 0, HEAD_WIDTH), np.float32)
-        self._endings = model.embedding(list(ENDINGS))
+        self._endings = model.vocabulary.rows(list(ENDINGS))
 
     def grow(self, texts: Iterable[Sequence[int]], after: Node | None = None) -> None:
         """Have the decoder read whatever is new in those texts, which follow a node or begin a transcript."""
@@ -61,10 +61,11 @@ class Tree:
         logits = [node.state @ child.embedding for node, child in itertools.pairwise(nodes)]
         logits.append(np.logaddexp.reduce(self._endings @ nodes[-1].state))
         own = np.array(
-            [logit - node.normaliser for logit, node in zip(logits, nodes, strict=True)], np.float32
+            [logit - node.prediction.normaliser for logit, node in zip(logits, nodes, strict=True)],
+            np.float32,
         )
         own = np.minimum(own, 0)
-        return own, np.maximum(own, np.array([node.prediction.log_prob for node in nodes], np.float32))
+        return own, np.maximum(own, np.array([node.prediction.best_log_prob for node in nodes], np.float32))
 
     def _read(self, nodes: Sequence[Node]) -> None:
         model, first = self._model, nodes[0].rows[-1]
@@ -74,17 +75,14 @@ class Tree:
         columns = np.flatnonzero(seen.any(0))
         mask = np.where(seen[:, columns], np.float32(0), np.float32(_HIDDEN))
         past = self._memory.take(columns[: -len(nodes)], axis=2)
-        embedding = model.embedding([node.token for node in nodes])
+        embedding = model.vocabulary.rows([node.token for node in nodes])
         depths = np.array([len(node.rows) - 1 for node in nodes])
         states, added = model.decode(self._encoding, embedding, depths, mask, past)
         self._keep(first, added)
         if nodes[0] is self._top:  # what follows it is given
             nodes, embedding, states = nodes[1:], embedding[1:], states[1:]
-        predictions = model.predict(states)
-        likeliest = model.embedding([prediction.likeliest for prediction in predictions])
-        for at, (node, prediction) in enumerate(zip(nodes, predictions, strict=True)):
-            node.embedding, node.state, node.prediction = embedding[at], states[at], prediction
-            node.normaliser = float(node.state @ likeliest[at]) - prediction.log_prob
+        for at, prediction in enumerate(model.vocabulary.predict(states)):
+            nodes[at].embedding, nodes[at].state, nodes[at].prediction = embedding[at], states[at], prediction
 
     def _keep(self, first: int, added: Floats) -> None:
         end = first + added.shape[2]
