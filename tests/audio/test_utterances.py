@@ -30,7 +30,13 @@ def cuts_of(*blocks, timing=None, gap_before=None):
         tape.forget(cutter.oldest_needed)
     tape.close()
     return [
-        replace(each, start=each.start * FRAME_SAMPLES, stop=each.stop * FRAME_SAMPLES, level_db=0)
+        replace(
+            each,
+            start=each.start * FRAME_SAMPLES,
+            stop=each.stop * FRAME_SAMPLES,
+            level_db=0,
+            background_db=0,
+        )
         for each in [*cuts, *cutter.close()]
     ]
 

@@ -110,6 +110,12 @@ def test_the_wake_phrase_opens_a_window_for_one_command(sleeper, pause_s, backgr
     assert heard(sleeper, stream) == ["wake", DOOR]
 
 
+def test_a_phrase_from_the_background_opens_no_window_for_the_talker(sleeper):
+    television = scene(*[WARMTH] * 3, GARAGE, *[WARMTH] * 3) / 15
+    television[8 * RATE :][: len(SAID[DOOR])] += SAID[DOOR]
+    assert heard(sleeper, television) == ["wake"]
+
+
 def test_the_window_closes(sleeper):
     assert heard(sleeper, scene(1, GARAGE, AWAKE_S + 1, DOOR, 2)) == ["wake"]
 

@@ -11,22 +11,26 @@ _MOMENT_FRAMES = 16
 _LULL_MOMENTS = 4
 _OWN_DB = 6.0  # a moment this near the talker's level is the talker's, and so are its neighbours
 _FEW_MOMENTS = 3  # this much softer speech is no background: it may be a "don't"
-_MARGIN_DB = 8.5  # over the background
+_MARGIN_DB = 9.5  # over the background
 # How far under the talker's level a word always counts: in a quiet room; over a background that comes and
 # goes, which may be the talker's own softer words; and over one that never pauses.
-_QUIET_DB, _FITFUL_DB, _CONSTANT_DB = 23.0, 13.0, 9.0
-_NEAR_FRAMES, _NEAR_DB = 12, 6.0
+_QUIET_DB, _FITFUL_DB, _CONSTANT_DB = 23.0, 12.0, 9.0
+# Words trail off, so less will do just after a word that is surely the talker's, and a little before one.
+_NEAR_DB, _NEAR_FRAMES = 6.0, 16
+_REACH_AFTER, _REACH_BEFORE = 16, 8  # in all, or a background would pass itself along word by word
+_CROWDED_DB = 30.0
 
 
 class Threshold(NamedTuple):
-    """The levels above which speech is the talker's. Words trail off, so less will do near other words."""
+    """The level above which speech is surely the talker's."""
 
-    apart_db: float
-    near_db: float
+    sure_db: float
+    crowded: bool  # whether the background is near enough to be heard in an utterance's margins
 
-    def passes(self, level_db: float, frames_away: int) -> bool:
-        """Whether speech is the talker's, that far from the nearest that is."""
-        return level_db > (self.near_db if frames_away <= _NEAR_FRAMES else self.apart_db)
+    def trails(self, level_db: float, from_any: int, from_sure: int, before: bool = False) -> bool:
+        """Whether softer speech is the talker's too, that many frames from any and from sure speech."""
+        within = not self.crowded or from_sure <= (_REACH_BEFORE if before else _REACH_AFTER)
+        return within and from_any <= _NEAR_FRAMES and level_db > self.sure_db - _NEAR_DB
 
 
 def threshold_for(talker_db: float, recent_db: Sequence[float]) -> Threshold:
@@ -43,5 +47,5 @@ def threshold_for(talker_db: float, recent_db: Sequence[float]) -> Threshold:
     least = min(max(moments[at : at + _LULL_MOMENTS]) for at in lulls)
     constant = min(least + _MARGIN_DB, talker_db - _CONSTANT_DB) if least < talker_db - _OWN_DB else SILENT
     fitful = min(usual + _MARGIN_DB, talker_db - _FITFUL_DB)
-    apart_db = max(talker_db - _QUIET_DB, fitful, constant)
-    return Threshold(apart_db, apart_db - _NEAR_DB)
+    crowded = max(usual, least) > talker_db - _CROWDED_DB and max(fitful, constant) > SILENT
+    return Threshold(max(talker_db - _QUIET_DB, fitful, constant), crowded)

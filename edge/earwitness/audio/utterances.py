@@ -17,6 +17,7 @@ from earwitness.audio.voice_activity import FRAME_MS, FRAME_SAMPLES, SILENT, SUS
 Flaw = Literal[Damage, "too-long", "noise"]
 
 _TAIL_FRAMES = 8  # kept after the last speech, for weak final consonants
+_CROWDED_PRE_ROLL, _CROWDED_TAIL = 7, 7  # over a background, whose words would be heard as the talker's
 _PAUSE_SHARE = 0.6  # of the end silence; few pauses between words are longer
 _LOUDER_DB = 0.5
 _DIN_FADE_DB = 0.03  # for each frame, so that a talker needn't top the loudest moment of a whole evening
@@ -40,6 +41,7 @@ class Cut:
     start: int
     stop: int
     level_db: float  # of its loudest syllable
+    background_db: float  # what is no louder was taken for a background; SILENT without one
     flaw: Flaw | None = None
 
 
@@ -47,6 +49,7 @@ class Cut:
 class _Run:
     first: int
     last: int  # the end of its latest speech
+    sure: int  # the same, of what is surely the talker's
     level_db: float
     threshold: Threshold
     floor_db: float  # when it began
@@ -105,9 +108,11 @@ class Cutter:
                     yield self._cut(run)
             elif run is None:
                 continue
-            elif run.threshold.passes(frame.speech_db, self._now - run.last):
-                run.last = self._now
+            elif frame.speech_db > run.threshold.sure_db:
+                run.last = run.sure = self._now
                 run.level_db -= _DIN_FADE_DB * self._too_long(run)
+            elif run.threshold.trails(frame.speech_db, self._now - run.last, self._now - run.sure):
+                run.last = self._now
             elif self._has_ended(run):
                 yield self._end(run)
 
@@ -128,11 +133,14 @@ class Cutter:
     def _traced_back(self, level_db: float) -> _Run:
         """The run of the talker who has just been heard at a new loudest."""
         threshold = threshold_for(level_db, self._tape.speech_db(self._now - MEMORY_FRAMES, self._now))
-        run = _Run(self._now - 1, self._now, level_db, threshold, SILENT)
+        run = _Run(self._now - 1, self._now, self._now, level_db, threshold, SILENT)
+        sure = run.first
         for at in range(run.first - 1, self._earliest - 1, -1):
             if run.first - at > self._long_pause or self._too_long(run):
                 break
-            if threshold.passes(self._tape[at].speech_db, run.first - at):
+            if (speech_db := self._tape[at].speech_db) > threshold.sure_db:
+                run.first = sure = at
+            elif threshold.trails(speech_db, run.first - at, sure - at, before=True):
                 run.first = at
         run.floor_db = self._tape[run.first].floor_db
         return run
@@ -144,14 +152,18 @@ class Cutter:
         return run.last + self._short_pause <= louder.first
 
     def _cut(self, run: _Run) -> Cut:
-        start = max(self._edge, run.first - self._pre_roll)
+        pre_roll, tail = self._pre_roll, _TAIL_FRAMES
+        if run.threshold.crowded:
+            pre_roll, tail = min(pre_roll, _CROWDED_PRE_ROLL), _CROWDED_TAIL
+        start = max(self._edge, run.first - pre_roll)
         flaw: Flaw | None = self._tape.damage(start, self._now)
         floor_db = self._tape[self._now - 1].floor_db
         if self._too_long(run):
             flaw = "too-long"
         elif floor_db > max(run.floor_db + _NOISE_DB, run.level_db - _NOISE_DB):
             flaw = flaw or "noise"
-        return Cut(start, min(self._now, run.last + _TAIL_FRAMES), run.level_db, flaw)
+        background_db = run.threshold.sure_db if run.threshold.crowded else SILENT
+        return Cut(start, min(self._now, run.last + tail), run.level_db, background_db, flaw)
 
     def _end(self, run: _Run) -> Cut:
         ended = self._cut(run)

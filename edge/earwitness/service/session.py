@@ -41,24 +41,24 @@ class Session:
         self._strict_s = strict_s
         self._clock = clock
         self._strict_until = -math.inf
-        self._awake_until = -math.inf
+        self._awake_until = self._waker_db = -math.inf
 
     @property
     def strict(self) -> bool:
         """Whether an attack was blocked a short while ago."""
         return self._clock() < self._strict_until
 
-    def wake(self, at_s: float) -> None:
-        """The wake phrase ended at that time."""
-        self._awake_until = at_s + AWAKE_S
+    def wake(self, at_s: float, level_db: float) -> None:
+        """The wake phrase ended at that time, and was that loud."""
+        self._awake_until, self._waker_db = at_s + AWAKE_S, level_db
 
     def sleep(self) -> None:
         """The next command needs the wake phrase again."""
         self._awake_until = -math.inf
 
-    def awake(self, at_s: float) -> bool:
-        """Whether an utterance that begins at that time has had its wake phrase."""
-        return at_s < self._awake_until
+    def awake(self, at_s: float, background_db: float) -> bool:
+        """Whether an utterance that begins then has had its wake phrase, and not from its background."""
+        return at_s < self._awake_until and self._waker_db > background_db
 
     def warm_up(self, external: bool = False) -> None:
         """Run every network once, so that a broken one fails now. `external` claims need more of them."""

@@ -145,7 +145,7 @@ class Loop:
             yield from self._conclude_all(self._cutter.advance(until))
             wake = self._spotter.step(flush=closed and until == self._tape.end, skip=self._behind)
             if wake and self._wakes(wake):
-                self.session.wake(self._seconds_at(wake.stop))
+                self.session.wake(self._seconds_at(wake.stop), wake.level_db)
                 self._cutter.begin_at(wake.stop)
                 self._attempt = self._first = None
                 yield Outcome(self._seconds_at(wake.start), self._seconds_at(wake.stop), "wake")
@@ -157,7 +157,7 @@ class Loop:
         return not (inside or wake.stop <= self._concluded_at or self._tape.damage(wake.start, wake.stop))
 
     def _heeds(self, cut: Cut) -> bool:
-        return self._spotter is None or self.session.awake(self._seconds_at(cut.start))
+        return self._spotter is None or self.session.awake(self._seconds_at(cut.start), cut.background_db)
 
     def _worth_hearing(self, cut: Cut) -> bool:
         if self._behind:

@@ -36,6 +36,7 @@ class Wake(NamedTuple):
 
     start: int
     stop: int
+    level_db: float
     first_words: bool  # whether it is the first that its talker said
 
 
@@ -110,14 +111,15 @@ class Spotter:
         first_words = start < self._onset + _FIRST_WORDS
         if match.doubt > _MOST_DOUBT_AMID and not first_words:
             return None
-        self._spent = self._ending(start, stop, log_probs[match.stop :].argmax(axis=1))
-        return Wake(min(start, self._spent), self._spent, first_words)
+        start = max(self._began, start - _LAG)
+        level_db = max(self._tape.speech_db(start, stop))
+        self._spent = self._ending(max(start, stop - _LAG), level_db, log_probs[match.stop :].argmax(axis=1))
+        return Wake(start, self._spent, level_db, first_words) if level_db > SILENT else None
 
-    def _ending(self, start: int, stop: int, labels: Ints) -> int:
+    def _ending(self, stop: int, level_db: float, labels: Ints) -> int:
         """Where the phrase's sound ends: at the first dip before the next word, or the softest frame."""
         after_space = np.maximum.accumulate(labels == SPACE) & (labels != SPACE) & (labels != BLANK)
         room = int(after_space.argmax()) - _NEXT_WORD_LAG if after_space.any() else _LONGEST_ENDING
-        stop = min(max(stop - _LAG, self._began), self.now - 1)
         levels = self._tape.speech_db(stop, min(self.now, stop + max(1, min(room, _LONGEST_ENDING))))
-        dip_db = max(min(levels), max(self._tape.speech_db(min(start, stop), stop + 1)) - _ENDED_DB)
+        dip_db = max(min(levels), level_db - _ENDED_DB)
         return stop + next(at for at, level in enumerate(levels) if level <= dip_db)
