@@ -147,9 +147,10 @@ def test_one_clip_may_hold_the_phrase_and_the_command(sleeper):
     assert [each.accepted for each in verdicts] == [True, False]
 
 
-def test_a_phrase_with_too_many_sayings_is_refused():
-    with pytest.raises(EarwitnessError, match="more than the limit of 64 ways"):
-        Loop(Guard(commands=builders.UNMARKED_GRAMMAR, wake="(a|b) " * 7))
+@pytest.mark.parametrize(("wake", "limit"), [("(a|b) " * 7, "64 ways"), ("computer " * 9, "64 letters")])
+def test_a_phrase_past_a_limit_is_refused(wake, limit):
+    with pytest.raises(EarwitnessError, match=f"the limit of {limit}"):
+        Loop(Guard(commands=builders.UNMARKED_GRAMMAR, wake=wake))
 
 
 def test_the_loudspeaker_neither_wakes_nor_commands(sleeper):

@@ -10,7 +10,7 @@ from earwitness.arrays import Floats
 from earwitness.ctc.trellis import Trellis, letter_odds, letters_of, running_total
 from earwitness.grammar.templates import AnyOrder, GrammarError, InTurn, OneOf, Part
 
-MAX_SAYINGS = 64
+MAX_SAYINGS = MAX_LETTERS = 64
 _FREE_LETTERS = 2  # a short phrase is near many other words, so it may be misheard less for each letter
 
 
@@ -43,6 +43,8 @@ class WakePhrase:
             raise GrammarError(f"the wake phrase can be said in more than the limit of {MAX_SAYINGS} ways")
         self._sayings = sorted({letters_of(saying).decode() for saying in sayings}, key=len, reverse=True)
         self.most_letters = len(self._sayings[0])
+        if self.most_letters > MAX_LETTERS:
+            raise GrammarError(f"the wake phrase is longer than the limit of {MAX_LETTERS} letters")
 
     def best(self, log_probs: Floats, most_doubt: float) -> Match | None:
         """The best match in [steps, CLASSES], if it is no more doubtful than that."""

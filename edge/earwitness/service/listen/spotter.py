@@ -19,6 +19,7 @@ from earwitness.recognisers.deep_speech.transcriber import Transcriber
 STRIDE = 8  # between two looks at the tape
 _PRE_ROLL = 8
 _LULL = 40  # this much silence brings out the last letters, and stops the recogniser
+_YOUNG_PASS = 36  # what came before so early a rise may be the phrase's own soft beginning
 _LONGEST_PASS = 1000  # a pass keeps all that it has heard
 _PER_LETTER, _SLACK = 4, 30  # the longest that a phrase takes
 _BEFORE, _RISE_DB = 50, 7.0  # a new talker is this much louder than all of that time
@@ -68,15 +69,13 @@ class Spotter:
         if skip or max(levels[-(_LULL if self._pass else STRIDE) :], default=SILENT) == SILENT:
             self._pass = None
             return None
-        # The recogniser settles on one voice, and hears the next much better if it starts afresh.
-        before = max(levels[: -2 * STRIDE], default=SILENT)
-        if not self._pass or (
-            max(levels[-STRIDE:]) > before + _RISE_DB and self.now > self._onset + 2 * STRIDE
-        ):
-            recent = levels[-2 * STRIDE :]
+        before, recent = max(levels[: -2 * STRIDE], default=SILENT), levels[-2 * STRIDE :]
+        if not self._pass or max(recent[-STRIDE:]) > before + _RISE_DB:
             bar = min(before + _RISE_DB / 2, max(recent) - _RISE_DB) if self._pass else SILENT
             self._onset = self.now - len(recent) + next(at for at, db in enumerate(recent) if db > bar)
-            self._begin(self._onset - SUSTAIN_FRAMES - _PRE_ROLL)
+            # The recogniser settles on one voice, and hears the next much better if it starts afresh.
+            if not self._pass or self._onset > self._began + _YOUNG_PASS:
+                self._begin(self._onset - SUSTAIN_FRAMES - _PRE_ROLL)
         elif self.now - self._began > _LONGEST_PASS:
             self._begin(self._heard - self._longest)
         # The recogniser answers up to a second late. Where a talker's first words end, it is made to hurry.
@@ -111,9 +110,10 @@ class Spotter:
         first_words = start < self._onset + _FIRST_WORDS
         if match.doubt > _MOST_DOUBT_AMID and not first_words:
             return None
-        start = max(self._began, start - _LAG)
-        level_db = max(self._tape.speech_db(start, stop))
-        self._spent = self._ending(max(start, stop - _LAG), level_db, log_probs[match.stop :].argmax(axis=1))
+        # A flush adds steps past the end of the tape.
+        start, stop = (min(max(at - _LAG, self._began), self.now - 1) for at in (start, stop))
+        level_db = max(self._tape.speech_db(start, stop + 1))
+        self._spent = self._ending(stop, level_db, log_probs[match.stop :].argmax(axis=1))
         return Wake(start, self._spent, level_db, first_words) if level_db > SILENT else None
 
     def _ending(self, stop: int, level_db: float, labels: Ints) -> int:
