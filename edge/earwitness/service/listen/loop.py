@@ -197,7 +197,7 @@ class Loop:
             return False
         rest = self._begin()
         rest.feed(self._tape.samples(self._first[0].stop, cut.stop))
-        return _is_command(self.session.preview(rest))
+        return self.session.preview(rest).verdict.genuine
 
     def _conclude_all(self, cuts: Iterable[Cut]) -> Iterator[Outcome]:
         for cut in cuts:
