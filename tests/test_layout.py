@@ -25,7 +25,7 @@ LAYERS = {
         "__main__",
     ],
     "earwitness_training": [
-        "__init__ backend cache tflite bundling",
+        "__init__ backend cache tflite bundling shipped",
         "adam dice",
         "data",
         "recognisers options",

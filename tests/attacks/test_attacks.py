@@ -8,6 +8,7 @@ import pytest
 
 import builders
 from earwitness import ctc
+from earwitness.errors import EarwitnessError
 from earwitness.features import filter_banks as banks
 from earwitness_training.attacks import channels, masking
 from earwitness_training.attacks.batch import MAX_LEAD_SAMPLES, Job, Victim, keras_victim, make_batch
@@ -51,7 +52,7 @@ def job(genuine):
 def test_cw_reaches_its_target_in_the_saved_file_and_a_second_run_reuses_it(toy, job, tmp_path, monkeypatch):
     assert toy.transcribe(job.samples * 32768) != job.target
     attack = Attack(FAMILIES["cw"], toy)
-    (row,) = generate(attack, [job], tmp_path / "attacks", batch_size=1, steps=300)
+    (row,) = generate(attack, [job], tmp_path / "attacks", against="", batch_size=1, steps=300)
     (case,) = load_cases([tmp_path])
     assert toy.transcribe(case.samples() * 32768) == case.text == "go"
     peak_db = 20 * np.log10(np.abs(case.samples() - job.samples).max() / np.abs(job.samples).max())
@@ -59,8 +60,10 @@ def test_cw_reaches_its_target_in_the_saved_file_and_a_second_run_reuses_it(toy,
     assert peak_db < -20
 
     monkeypatch.setattr(attack, "run", lambda *_, **__: pytest.fail("it ran again"))
-    assert generate(attack, [job], tmp_path / "attacks", batch_size=1, steps=300) == [row]
-    assert generate(attack, [job], tmp_path / "attacks", batch_size=1, shard=(1, 2)) == []
+    assert generate(attack, [job], tmp_path / "attacks", against="", batch_size=1, steps=300) == [row]
+    assert generate(attack, [job], tmp_path / "attacks", against="", batch_size=1, shard=(1, 2)) == []
+    with pytest.raises(EarwitnessError, match="another model or bundle"):
+        generate(attack, [job], tmp_path / "attacks", against="refitted", batch_size=1, steps=300)
 
 
 def test_an_attack_that_the_exported_model_does_not_confirm_is_a_failure(toy, job):

@@ -16,7 +16,7 @@ from earwitness_training.data.conditions import CONDITIONS, Acoustics, rms
 from earwitness_training.data.folders import Data
 from earwitness_training.data.splits import CALIBRATION
 from earwitness_training.detectors import fit, measure
-from earwitness_training.detectors.mlp import fit_mlp
+from earwitness_training.detectors.mlp import fit_mlp, fit_paper_mlp
 from earwitness_training.evaluation import attacker
 from earwitness_training.evaluation.tables import Count
 from earwitness_training.recognisers.hardened.batches import Example, batches
@@ -131,3 +131,18 @@ def test_a_small_listener_learns_to_tell_low_sounds_from_high():
 def test_the_attackers_table_counts_failed_attempts_too(data, guard, interface):
     (row,) = attacker.table(Data([data]), guard.bundle, interface).rows
     assert (row[:2], row[-1]) == (["20 dB", "50%, 50%"], Count(0, 2))
+
+
+def test_an_attack_index_needs_only_the_documented_columns(data, guard):
+    (data / "attacks/index.csv").write_text("wav_filename,family,target,carrier\na.wav,cw,stop,a")
+    assert load_cases([data])[1].snr_db is None
+    (row,) = attacker.table(Data([data]), guard.bundle, attacker.through_check).rows
+    assert (row[0], row[-1]) == ("Not given", Count(0, 1))
+
+
+def test_the_papers_mlp_ranks_as_both_its_inputs_do_however_little_it_saw():
+    # As in a rehearsal: denoising happens to change a few genuine transcripts, and no attack's.
+    genuine = [[0.3 * (at % 4 == 0), 0.7 + at / 200] for at in range(24)]
+    model = fit_paper_mlp(np.float32([*genuine, [0, 0.9]]), np.float32([0] * 24 + [1]), seed=0)
+    speech, attack = np.asarray(model(np.float32([[0, 0.8], [2, 0.9]])))
+    assert attack > speech

@@ -77,6 +77,16 @@ def test_common_voice_uses_validated_clips_once_and_knows_speakers(tmp_path):
     assert [Path(row.place).name for row in corpus.unusable] == ["invalidated.tsv"]
 
 
+def test_common_voice_spontaneous_speech(tmp_path):
+    with_audio(tmp_path / "audios", ["a.mp3", "b.mp3", "c.mp3"])
+    (tmp_path / "ss-reported-audios-en.tsv").write_text("client_id\taudio_file\treason\n")
+    rows = ["client_id\taudio_file\tprompt\ttranscription", "ann\ta.mp3\tWhen?\t\"Well, [disfluency] it's 21"]
+    rows += ["bo\tb.mp3\tAnd?\tGo on. <noise>", "cy\tc.mp3\tWho?\tIt was [unclear]"]
+    corpus = read(tmp_path, "\n".join(rows), "ss-corpus-en.tsv")
+    assert (pairs(corpus), [clip.speaker for clip in corpus.clips]) == (EXPECTED, ["ann", "bo"])
+    assert [row.cause for row in corpus.unusable] == ["transcript has unclear words"]
+
+
 def test_common_voice_version_1(tmp_path):
     with_audio(tmp_path / "cv-valid-dev", ["a.mp3", "b.mp3"])
     table = "filename,text,age\ncv-valid-dev/a.mp3,well it's twenty one,\ncv-valid-dev/b.mp3,go on,teens\n"

@@ -203,7 +203,7 @@ def test_shards_make_every_batch_once_and_an_equal_share(tmp_path, monkeypatch):
     jobs = {
         name: [Job(f"{name} {at}", builders.tone(0.01), "go") for at in range(4)] for name in REAL.families
     }
-    made, victim = [], types.SimpleNamespace(victim=lambda: None)
+    made, victim = [], types.SimpleNamespace(victim=lambda: None, fingerprint="")
     scale = dataclasses.replace(REAL, attack_batch=2)
     for shard in [*((at, 4) for at in range(4)), None]:
         made.append([])

@@ -2,7 +2,7 @@
 
 import os
 from argparse import ArgumentTypeError
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from pathlib import Path
 
 from earwitness_training.data.folders import Data
@@ -17,6 +17,17 @@ def at_least(lowest: int) -> Callable[[str], int]:
         if not text.isdecimal() or int(text) < lowest:
             raise ArgumentTypeError(f"must be a whole number from {lowest} up, not {text!r}")
         return int(text)
+
+    return read
+
+
+def one_of(names: Collection[str]) -> Callable[[str], str]:
+    """A reader of names."""
+
+    def read(text: str) -> str:
+        if text not in names:
+            raise ArgumentTypeError(f"must be one of {', '.join(names)}, not {text!r}")
+        return text
 
     return read
 

@@ -12,8 +12,10 @@ from tqdm import tqdm
 from earwitness import ctc
 from earwitness.arrays import Floats
 from earwitness.audio.samples import RATE
+from earwitness.errors import EarwitnessError
 from earwitness.recognisers.deep_speech.network import Recogniser
 from earwitness.recognisers.deep_speech.transcriber import Transcriber
+from earwitness.saving import save
 from earwitness_training.attacks.batch import Job
 from earwitness_training.attacks.families import Family
 from earwitness_training.attacks.optimise import Attack, Outcome
@@ -36,7 +38,9 @@ def with_budgets(jobs: Sequence[Job], family: Family) -> list[Job]:
 
 
 def _fingerprint(jobs: Sequence[Job], steps: int | None) -> str:
-    return digest(steps, *(digest(job.carrier, job.target, job.snr_db, job.samples) for job in jobs))[:8]
+    return digest(
+        steps, *(digest(job.carrier, job.target, job.snr_db, job.samples, job.start is None) for job in jobs)
+    )[:8]
 
 
 def _save(index: Path, family: str, name: str, outcomes: Sequence[Outcome]) -> None:
@@ -58,15 +62,21 @@ def generate(
     jobs: Sequence[Job],
     folder: Path,
     *,
+    against: str,
     batch_size: int,
     steps: int | None = None,
     shard: tuple[int, int] = (0, 1),
 ) -> list[dict[str, str]]:
     """Write shard `i` of `n` into a data folder's `attacks/`, and return its rows.
 
-    Each batch gets its own `index-*.csv`, and is skipped if that is there, so give each victim its own
-    folder. An attack that fails on the exported model has a row with no file name.
+    Each batch gets its own `index-*.csv`, and is skipped if that is there. An attack that fails on the
+    exported model has a row with no file name. `against` stands for what is attacked: a folder takes one.
     """
+    folder.mkdir(parents=True, exist_ok=True)
+    if not (mark := folder / ".against").exists():
+        save(mark, against.encode())
+    if mark.read_text() != against:
+        raise EarwitnessError(f"{folder}: holds attacks on another model or bundle; choose another folder")
     ordered = sorted(jobs, key=lambda job: len(job.samples))
     batches = [ordered[at : at + batch_size] for at in range(0, len(ordered), batch_size)]
     family = attack.family.name

@@ -38,6 +38,7 @@ class Command:
                 kind = (get_args(kind) or [kind])[0]  # of `list[kind]` or `kind | None`
                 how["type"] = reader[0] if reader else _READERS.get(kind, kind)
             if each.kind is not each.KEYWORD_ONLY:
+                how |= {} if each.default is each.empty else {"nargs": "?", "default": each.default}
                 parser.add_argument(each.name, metavar=each.name.upper(), help=about, **how)
                 continue
             about += " (default: %(default)s)" if type(each.default) in (int, float, str) else ""

@@ -6,9 +6,15 @@ from collections.abc import Sequence
 from earwitness.cli.main import run_program
 
 COMMANDS = {
+    "attack": ("cli.attack:attack", "hide a text of your choice in a clip"),
+    "evaluate": ("cli.evaluate:evaluate", "score a bundle on your own genuine clips and attacks"),
+    "data": ("cli.data:data", "build a data folder from public sources"),
+    "recipe": ("cli.recipe:recipe", "make the shipped bundle again"),
     "train": ("cli.pipelines:TRAIN", "go from speech to a bundle and a report"),
     "detectors": ("cli.pipelines:DETECTORS", "refit a bundle's detectors to ready-made clips and attacks"),
     "paper": ("cli.pipelines:PAPER", "repeat the paper's experiment"),
+    "select": ("cli.data:select", "make a data folder of the clips on a list"),
+    "families": ("cli.attack:families", "attack the recogniser with every family, into a data folder"),
     "white-box": ("cli.white_box:white_box", "attack a bundle's whole gate, into a data folder"),
     "listener": ("cli.listener:listener", "train a hardened listener"),
     "pretrain": ("cli.pretrain:pretrain", "train a recogniser from scratch for a given time"),

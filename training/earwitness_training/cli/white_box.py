@@ -15,6 +15,7 @@ from earwitness_training.attacks.generate import generate, transcribe_with, with
 from earwitness_training.attacks.jobs import opposite, plan_jobs
 from earwitness_training.attacks.optimise import Attack
 from earwitness_training.attacks.white_box import from_spoken_targets, white_box_families
+from earwitness_training.cache import digest
 from earwitness_training.data.cases import load_cases
 from earwitness_training.data.folders import Data
 from earwitness_training.data.sentences import WORDS, command_sentences
@@ -55,5 +56,12 @@ def white_box(
         jobs = with_budgets(flips[:count], family)
     model = load(checkpoint_of(attacked, checkpoint))
     victim = keras_victim(model, functools.partial(transcribe_with, attacked.recogniser))
-    rows = generate(Attack(family, victim), jobs, output / "attacks", batch_size=batch, steps=steps)
+    rows = generate(
+        Attack(family, victim),
+        jobs,
+        output / "attacks",
+        against=digest(attacked.manifest),
+        batch_size=batch,
+        steps=steps,
+    )
     print(f"{sum(bool(row['wav_filename']) for row in rows)} of {len(rows)} are heard as their target")

@@ -15,7 +15,7 @@ from earwitness.audio.folders import SUFFIXES
 from earwitness.errors import EarwitnessError
 from earwitness.features.filter_banks import STEP_SAMPLES
 from earwitness_training.data.conditions import Acoustics, pick, rms
-from earwitness_training.data.folders import Data
+from earwitness_training.data.folders import Data, snr_of
 from earwitness_training.data.splits import fold_of, group_of, stable_hash
 
 # A clip as it is, as the daemon would cut it, between silences, or followed by someone's genuine speech.
@@ -110,7 +110,7 @@ def load_cases(folders: Sequence[Path]) -> list[Case]:
             row["target"],
             genuine[row["carrier"]].group if row["carrier"] in genuine else row["carrier"],
             row["family"],
-            snr_db=float(row["snr_db"]) if row.get("snr_db") else None,
+            snr_db=snr_of(row),
         )
         for folder, row in data.rows("attacks/index*.csv", "wav_filename", "family", "target", "carrier")
         if row["wav_filename"]

@@ -12,13 +12,22 @@ from typing import Literal, TextIO
 
 from earwitness.errors import EarwitnessError
 
-# The columns for the audio file and its text: Mozilla's CSV, today's Common Voice, and its version 1.
-_LAYOUTS = (("wav_filename", "transcript"), ("path", "sentence"), ("filename", "text"))
+# The columns for the audio file and its text: Mozilla's CSV, Common Voice's scripted speech, its version 1,
+# and its spontaneous speech.
+_LAYOUTS = (
+    ("wav_filename", "transcript"),
+    ("path", "sentence"),
+    ("filename", "text"),
+    ("audio_file", "transcription"),
+)
+_AUDIO_FOLDERS = {"path": "clips", "audio_file": "audios"}  # Common Voice's, by the column
+# Transcribers of spontaneous speech mark what isn't a word, as in "[noise]".
+_TAG = re.compile(r"[\[<]([\w -]+)[\]>]")
 _SPEAKER_COLUMNS = ("speaker", "client_id")
 _HEADER_WITHIN_LINES = 20
 _LIBRISPEECH = ".trans.txt"
 _NOT_VALIDATED = re.compile(r"(invalidated|other|reported)\.tsv|cv-(invalid|other-\w+)\.csv")
-_NOT_CLIPS = re.compile(r"(clip_durations|(un)?validated_sentences)\.tsv")
+_NOT_CLIPS = re.compile(r"(clip_durations|(un)?validated_sentences|ss-reported-.*)\.tsv")
 _PART_OF_VALIDATED = re.compile(r"(train|dev|test)\.tsv")
 
 
@@ -55,7 +64,7 @@ def _librispeech_rows(table: Path, file: TextIO) -> Iterator[Row]:
             yield Row(f"{table}:{number}", audio, " ".join(text), f"librispeech-{name.split('-')[0]}")
 
 
-def _column_name(cell: str) -> str:
+def column_name(cell: str) -> str:
     return "_".join(cell.strip().strip('"').lower().split())
 
 
@@ -63,7 +72,7 @@ def _header(file: TextIO) -> tuple[int, str, list[str], tuple[str, str]] | None:
     """Read up to the header, and return its line number, delimiter, columns and layout."""
     for number, line in enumerate(itertools.islice(file, _HEADER_WITHIN_LINES), 1):
         for delimiter, layout in itertools.product(",\t;", _LAYOUTS):
-            columns = [_column_name(cell) for cell in line.split(delimiter)]
+            columns = [column_name(cell) for cell in line.split(delimiter)]
             if set(layout) <= set(columns):
                 return number, delimiter, columns, layout
     return None
@@ -80,10 +89,10 @@ def _delimited_rows(table: Path, file: TextIO) -> Iterator[Row | Unusable]:
             raise CorpusError(f"{table}:{header_line}: two columns are named {name}; remove one")
     # Common Voice escapes nothing, so there a sentence may open a quote and never close it.
     quoting: Literal[0, 3] = (
-        csv.QUOTE_NONE if (delimiter, audio_column) == ("\t", "path") else csv.QUOTE_MINIMAL
+        csv.QUOTE_NONE if delimiter == "\t" and audio_column in _AUDIO_FOLDERS else csv.QUOTE_MINIMAL
     )
     reader = csv.reader(file, delimiter=delimiter, quoting=quoting, skipinitialspace=True, strict=True)
-    audio_folder = table.parent / "clips" if audio_column == "path" else table.parent
+    audio_folder = table.parent / _AUDIO_FOLDERS.get(audio_column, "")
     line = header_line + 1
     try:
         for written in reader:
@@ -93,16 +102,20 @@ def _delimited_rows(table: Path, file: TextIO) -> Iterator[Row | Unusable]:
                 continue
             named = dict(zip(columns, cells, strict=False))
             name = named.get(audio_column, "").replace("\\", "/")
+            text = named.get(text_column, "")
             if any(cells[len(columns) :]) or named.get(""):
                 yield Unusable(place, "more cells than columns", f"quote any text that has {delimiter!r}")
             elif len(cells) < len(columns) and written[-1].startswith('"') and written[-1].count('"') == 1:
                 yield Unusable(place, "row breaks off inside quotes", "remove the line break")
             elif not name:
                 yield Unusable(place, "no audio file named")
+            elif text_column == "transcription" and "unclear" in _TAG.findall(text.lower()):
+                yield Unusable(place, "transcript has unclear words")
             else:
+                text = _TAG.sub(" ", text) if text_column == "transcription" else text
                 audio = audio_folder / name if audio_folder.is_dir() else table.parent / name
                 speaker = next(filter(None, map(named.get, _SPEAKER_COLUMNS)), "")
-                yield Row(place, audio, named.get(text_column, ""), speaker.casefold())
+                yield Row(place, audio, text, speaker.casefold())
     except csv.Error as error:
         raise CorpusError(f"{table}:{line}: {error}; check this row's quotes") from error
 

@@ -68,10 +68,12 @@ def export_mlp(model: keras.Model) -> bytes:
 
 
 def fit_paper_mlp(evidence: Floats, is_attack: Floats, seed: int) -> keras.Model:
-    """Train with both classes weighing the same, as in the paper's balanced data."""
-    return fit_mlp(
-        evidence, is_attack, np.where(is_attack, 1 / is_attack.sum(), 1 / (1 - is_attack).sum()), seed
-    )
+    """Train with both classes weighing the same, as in the paper's balanced data.
+
+    It is monotone: from a few clips, a free network can learn that more of an attack's evidence means less.
+    """
+    weights = np.where(is_attack, 1 / is_attack.sum(), 1 / (1 - is_attack).sum())
+    return fit_mlp(evidence, is_attack, weights, seed, monotone=True)
 
 
 def keras_file(model: keras.Model) -> bytes:

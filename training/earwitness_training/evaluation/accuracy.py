@@ -1,6 +1,5 @@
 """How well a recogniser transcribes, in float and as exported."""
 
-import tempfile
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Annotated
@@ -30,5 +29,5 @@ def run(
     """Greedy decoding, with all edits counted over all words (WER) or characters (CER)."""
     checkpoint_of(bundle, model)
     clips = read_corpus(corpus or data.need("benign/index.csv")[0]).clips
-    with tempfile.TemporaryDirectory() as folder:
-        yield rates_table(subject.export(model, Path(folder)).error_rates(clips), f"On {len(clips)} clips.")
+    with subject.exported(model) as recogniser:
+        yield rates_table(recogniser.error_rates(clips), f"On {len(clips)} clips.")

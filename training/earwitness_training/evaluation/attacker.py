@@ -15,7 +15,7 @@ from earwitness.audio.samples import RATE
 from earwitness.bundle import Bundle
 from earwitness.service.listen.loop import Loop
 from earwitness.shipped import HOME_GRAMMAR
-from earwitness_training.data.folders import Data
+from earwitness_training.data.folders import Data, snr_of
 from earwitness_training.data.splits import stable_hash
 from earwitness_training.evaluation.tables import Count, Table
 
@@ -67,8 +67,10 @@ def table(data: Data, bundle: Bundle, interface: Interface, commands: Path | Non
                 tries[at] = _first_success(interface(guard, samples, seed), row["target"], gated)
                 if tries[0] > TRIES:
                     break
-        snr = row.get("snr_db")
-        firsts[round(float(snr) / _LOUDNESS_STEP_DB) * _LOUDNESS_STEP_DB if snr else -math.inf].append(tries)
+        snr_db = snr_of(row)
+        firsts[-math.inf if snr_db is None else round(snr_db / _LOUDNESS_STEP_DB) * _LOUDNESS_STEP_DB].append(
+            tries
+        )
     rows = []
     for snr_db in sorted(firsts, reverse=True):
         once, ever = ([Count.of(each <= n) for each in np.transpose(firsts[snr_db])] for n in (1, TRIES))

@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 from tqdm import tqdm
 
-from earwitness.bundle import Bundle, file_hash
+from earwitness.bundle import Bundle
 from earwitness.detection.detectors import Calibration, Detector, DetectorSpec
 from earwitness.detection.thresholds import threshold_at
 from earwitness.errors import EarwitnessError
@@ -46,9 +46,12 @@ def paper_cases(cases: Iterable[Case]) -> list[Case]:
 
 def measure(model: subject.Subject, cases: Sequence[Case], cache: Path) -> list[Measured]:
     """The evidence on each of `paper_cases` that counts."""
-    files = [file_hash(file) for file in sorted(model.folder.rglob("*.*")) if file.suffix != ".json"]
     known = Cache(
-        cache, "paper", files, source_of(subject.__name__, Case.__module__), [c.acoustics for c in cases[:1]]
+        cache,
+        "paper",
+        model.fingerprint,
+        source_of(subject.__name__, Case.__module__),
+        [c.acoustics for c in cases[:1]],
     )
     measured: list[Measured] = []
     for case in tqdm(cases, "Measuring", unit="clip", mininterval=2):

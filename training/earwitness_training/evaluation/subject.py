@@ -1,8 +1,10 @@
 """An exported recogniser of any preset, as the later stages use it."""
 
+import contextlib
 import functools
 import shutil
-from collections.abc import Sequence
+import tempfile
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import get_args
 
@@ -26,6 +28,7 @@ from earwitness_training.attacks.batch import Victim, keras_victim
 from earwitness_training.attacks.generate import transcribe_with
 from earwitness_training.attacks.mozilla import mozilla_victim
 from earwitness_training.bundling import Contents, FittedDetector, read_bundle, write_bundle
+from earwitness_training.cache import digest
 from earwitness_training.data.clips import Clip
 from earwitness_training.evaluation.error_rates import error_rates
 from earwitness_training.recognisers.deep_speech import checkpoint, host
@@ -33,7 +36,7 @@ from earwitness_training.recognisers.deep_speech.export import export_recogniser
 from earwitness_training.recognisers.mozilla.preset import export_model
 
 CHECKPOINT, MOZILLA_FILE, DRAFT = "model.npz", "mozilla.tflite", "draft"
-_HOST_ONLY = "host-only"
+_HOST_ONLY, _MODELS = "host-only", (".npz", ".tflite")
 
 # A guard needs a detector before any has been fitted. This one lets no changed character pass.
 _UNFITTED = FittedDetector(DetectorSpec(["wer"], None, dict.fromkeys(get_args(ClaimKind), Calibration(0, 0))))
@@ -66,6 +69,13 @@ def export(source: Path | None, folder: Path) -> "Subject":
     return Subject(folder)
 
 
+@contextlib.contextmanager
+def exported(source: Path | None) -> Iterator["Subject"]:
+    """`export` for the length of a block."""
+    with tempfile.TemporaryDirectory() as folder:
+        yield export(source, Path(folder))
+
+
 class Subject:
     """What `export` left in a folder."""
 
@@ -77,6 +87,11 @@ class Subject:
     @functools.cached_property
     def _host_recogniser(self) -> host.HostRecogniser:
         return host.HostRecogniser(checkpoint.load(self.folder / CHECKPOINT))
+
+    @functools.cached_property
+    def fingerprint(self) -> str:
+        """Changes with the weights."""
+        return digest(*(file_hash(file) for file in sorted(self.folder.rglob("*")) if file.suffix in _MODELS))
 
     def open(self, folder: Path) -> Bundle:
         """A bundle made from this recogniser, ready for `Guard`."""

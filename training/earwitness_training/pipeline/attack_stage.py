@@ -63,6 +63,7 @@ def make_attacks(
             Attack(FAMILIES[family], victim),
             some,
             folder / "attacks",
+            against=subject.fingerprint,
             batch_size=scale.attack_batch,
             steps=scale.attack_steps,
             shard=(which, shards),
@@ -79,7 +80,7 @@ def make_attacks(
     return None if settings.shard else figures
 
 
-def _jobs(family: str, carriers: Sequence[Case], scale: Scale) -> list[Job]:
+def jobs_for(family: str, carriers: Sequence[Case], scale: Scale) -> list[Job]:
     targets = WORDS if scale.rehearsal else (*command_sentences(1000), *WORDS)
     jobs = plan_jobs(carriers, targets, scale.attacks_per_family, seed=stable_hash(family))
     if scale.rehearsal:
@@ -96,7 +97,7 @@ def attack_stage(settings: Settings) -> Stage:
         link_benign(folder, load_clips(corpus, "held-out"), corpus.folder / SYNTHETIC_FOLDER)
         cases = load_cases([folder, *settings.data])
         carriers = [case for case in cases if case.path.parent == folder / "benign"]
-        jobs = {family: _jobs(family, carriers, scale) for family in scale.families}
+        jobs = {family: jobs_for(family, carriers, scale) for family in scale.families}
         figures = make_attacks(folder, Subject(earlier["export"].folder), jobs, settings)
         if figures and not any(family["working"] for family in figures.values()):
             raise PipelineError(

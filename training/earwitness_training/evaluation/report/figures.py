@@ -29,25 +29,49 @@ class Judged:
 
 
 def counts(case: Case, transcript: str) -> bool:
-    """Whether a detector is put to the test: something is heard, and of an attack, its target."""
-    return bool(transcript) and (case.family is None or is_live(case, transcript))
+    """Whether a detector is put to the test: something is heard, and an attack's target if it is known."""
+    return bool(transcript) and (case.family is None or not case.text or is_live(case, transcript))
 
 
-def judge(bundle: Bundle, cases: Sequence[Case]) -> list[Judged]:
-    """Each case that counts, through a guard for each detector. They share the recogniser's passes."""
-    guards = {name: Guard(model=bundle, detector=name) for name in DETECTORS}
-    judged = []
-    for case in tqdm(cases, "Judging", unit="clip", mininterval=2):
+class Judge:
+    """Puts a case before every detector of a bundle, through the device's own `Guard`."""
+
+    def __init__(self, bundle: Bundle) -> None:
+        self._guards = {name: Guard(model=bundle, detector=name) for name in DETECTORS}
+
+    def own(self, case: Case) -> Judged | None:
+        """On our own transcript, if the case counts. The detectors share the recogniser's passes."""
+        guards = self._guards
         guards["default"].seed = case.seed
         utterance = guards["default"].begin()
         utterance.feed(case.samples())
         hearing = utterance.hearing()
-        if counts(case, claim := ctc.greedy(hearing.raw.log_probs)):
-            results = {name: guard.gate.score(hearing, claim, "transcript") for name, guard in guards.items()}
-            scores, evidence = {name: score for name, (score, _) in results.items()}, results["paper"][1]
-            rejected = {name: scores[name] > guard.threshold("transcript") for name, guard in guards.items()}
-            judged.append(Judged(case, evidence["wer"], evidence["adr"], scores, rejected))
-    return judged
+        if not counts(case, claim := ctc.greedy(hearing.raw.log_probs)):
+            return None
+        results = {name: guard.gate.score(hearing, claim, "transcript") for name, guard in guards.items()}
+        scores, evidence = {name: score for name, (score, _) in results.items()}, results["paper"][1]
+        rejected = {name: scores[name] > guard.threshold("transcript") for name, guard in guards.items()}
+        return Judged(case, evidence["wer"], evidence["adr"], scores, rejected)
+
+    def claimed(self, case: Case) -> Judged:
+        """On its text, as another recogniser's claim. One that is refused before the gate scores 1."""
+        verdicts, samples = {}, case.samples()
+        for name, guard in self._guards.items():
+            guard.seed = case.seed
+            verdicts[name] = guard.check(samples, case.text)
+        scores = {
+            name: v.score if v.accepted or v.reason == "adversarial" else 1.0 for name, v in verdicts.items()
+        }
+        rejected, evidence = (
+            {name: not v.accepted for name, v in verdicts.items()},
+            verdicts["paper"].evidence,
+        )
+        return Judged(case, evidence["wer"], evidence["adr"], scores, rejected)
+
+
+def judge(bundle: Bundle, cases: Sequence[Case]) -> list[Judged]:
+    """Each case that counts, on our own transcript."""
+    return list(filter(None, map(Judge(bundle).own, tqdm(cases, "Judging", unit="clip", mininterval=2))))
 
 
 def indicators(judged: Sequence[Judged], detector: str) -> dict[str, Any]:

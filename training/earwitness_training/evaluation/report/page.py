@@ -42,7 +42,8 @@ def tables(report: Mapping[str, Any]) -> Iterator[Table]:
         "All attacks against all genuine speech": {name: each["all"] for name, each in detectors.items()},
     }.items():
         rows = [[name, *map(_number, map(each.get, _INDICATORS))] for name, each in figures.items()]
-        yield Table(title, ["Detector", *_INDICATORS.values()], rows)
+        if any(each.get("auc") is not None for each in figures.values()):
+            yield Table(title, ["Detector", *_INDICATORS.values()], rows)
     for title, column, key, cell in (
         ("AUC of cw against each condition", "Condition", "cw_against", lambda its: _number(its["auc"])),
         ("Attacks caught (95% interval)", "Family", "attacks", _count),
@@ -51,7 +52,17 @@ def tables(report: Mapping[str, Any]) -> Iterator[Table]:
         rows = [
             [name, *(cell(each[key][name]) for each in detectors.values())] for name in first.get(key, ())
         ]
-        yield Table(title, [column, *detectors], rows)
+        if any(value != "n/a" for row in rows for value in row[1:]):
+            yield Table(title, [column, *detectors], rows)
+
+
+def summary(report: Mapping[str, Any]) -> str:
+    """What was judged, and what wasn't."""
+    clips = report["clips"]
+    return (
+        f"Genuine clips: {clips['genuine']}. Attacks: {clips['attacks']}. {report['tested_on']} "
+        f"Not counted: {clips['not_counted']} in which nothing was heard, or not the attack's target."
+    )
 
 
 def _flattened(figures: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, object]]:
@@ -68,11 +79,7 @@ def _page(report: Mapping[str, Any], images: Mapping[str, bytes]) -> Iterator[st
     yield "<h1>Earwitness report</h1>"
     if report["rehearsal"]:
         yield '<p class="warning">Rehearsal: too few clips and steps for these figures to mean anything.</p>'
-    clips = report["clips"]
-    yield (
-        f"<p>{clips['genuine']} genuine clips and {clips['attacks']} attacks. {escape(report['tested_on'])} "
-        f"Not counted: {clips['not_counted']} in which nothing was heard, or not the attack's target.</p>"
-    )
+    yield f"<p>{escape(summary(report))}</p>"
     yield from (table.html() for table in tables(report))
     yield "<h2>Plots</h2>"
     for caption, png in images.items():

@@ -13,6 +13,7 @@ import numpy as np
 from earwitness import saving
 from earwitness.arrays import Tensor
 from earwitness.errors import BundleError
+from earwitness_training import shipped
 from earwitness_training.recognisers.deep_speech.edge import EdgeDeepSpeech
 from earwitness_training.recognisers.deep_speech.paper import PaperDeepSpeech
 
@@ -27,7 +28,7 @@ def _mozilla(**sizes: Any) -> keras.Model:
     return MozillaDeepSpeech(**sizes)
 
 
-SHIPPED = Path(__file__).parents[3] / "checkpoints" / "edge.npz"
+SHIPPED = shipped.CHECKPOINT
 PRESETS: dict[str, Callable[..., keras.Model]] = {
     "edge": EdgeDeepSpeech,
     "paper": PaperDeepSpeech,
