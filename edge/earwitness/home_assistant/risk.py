@@ -47,12 +47,11 @@ def _reaches(step: dict[str, Any], risky: set[str], known: set[str]) -> bool:
     if named & risky:
         return True
     # With a template or a whole area for its target, it may be any entity of the action's domain.
-    domain = action.partition(".")[0]
     targets = {target for part in parts for target in texts(part.get("entity_id"))}
     unsure = targets - known or (
         "type" not in step and any(part.keys() & _INDIRECT_TARGETS for part in parts)
     )
-    domains = _DOMAINS if domain == "homeassistant" and targets - known else {domain}
+    domains = {"cover", "valve"} if action == "homeassistant.toggle" else {action.partition(".")[0]}
     return bool(unsure) and any(name.partition(".")[0] in domains for name in risky)
 
 
