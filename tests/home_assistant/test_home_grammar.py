@@ -206,6 +206,7 @@ def test_risk_goes_by_what_the_entity_is(assistant, generate, options, risky, ha
         ({"device_id": "d", "domain": "lock", "type": "unlock", "entity_id": "id-lock-front"}, True),
         ({"action": "scene.apply", "data": {"entities": {"lock.front": "unlocked"}}}, True),
         ({"action": "script.outer"}, True),
+        ({"action": "lock.unlock", "target": "{{ which }}"}, True),
         ({"action": "homeassistant.toggle", "target": {"area_id": "garage"}}, True),
         ({"action": "alarm_control_panel.alarm_disarm", "target": {"entity_id": "all"}}, True),
         ({"device_id": "d", "domain": "cover", "type": "open", "entity_id": "id-cover-blinds"}, False),

@@ -48,10 +48,9 @@ def _reaches(step: dict[str, Any], risky: set[str], known: set[str]) -> bool:
         return True
     # With a template or a whole area for its target, it may be any entity of the action's domain.
     targets = {target for part in parts for target in texts(part.get("entity_id"))}
-    unsure = targets - known or (
-        "type" not in step and any(part.keys() & _INDIRECT_TARGETS for part in parts)
-    )
+    indirect = "type" not in step and any(part.keys() & _INDIRECT_TARGETS for part in parts)
     domains = {"cover", "valve"} if action == "homeassistant.toggle" else {action.partition(".")[0]}
+    unsure = indirect or targets - known or (not targets and domains & _DOMAINS)
     return bool(unsure) and any(name.partition(".")[0] in domains for name in risky)
 
 
