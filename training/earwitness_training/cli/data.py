@@ -11,7 +11,7 @@ from earwitness_training import options
 from earwitness_training.data.folders import Data, write_index
 from earwitness_training.data.sources import HOST, SOURCES, build, read_sources
 
-STUDY_PARTS = ("benign", "coffee", "noise", "music", "text")
+STUDY_PARTS = ("benign", "coffee", "noise", "music", "text", "wake", "chimes")
 
 _NAMED = 5
 

@@ -64,6 +64,13 @@ class Data:
         """The recordings in a part such as "noise", which must be there."""
         return [path for folder in self.need(f"{part}/") for path in audio_files_in(folder)]
 
+    def talk(self) -> list[Path]:
+        """Recordings of sentences: `talk/`, or else the transcribed ones in `benign/`."""
+        rows = [] if self.find("talk/") else self.rows("benign/index.csv", "wav_filename", "transcript")
+        return [
+            folder / row["wav_filename"] for folder, row in rows if " " in row["transcript"]
+        ] or self.audio("talk")
+
     def rows(self, pattern: str, *columns: str) -> list[tuple[Path, dict[str, str]]]:
         """Each row of the indexes that match, with the folder that its file name is relative to."""
         return [(index.parent, row) for index in self.find(pattern) for row in read_index(index, *columns)]

@@ -64,7 +64,7 @@ def read_sources(listing: Path = SOURCES) -> list[Source]:
             f"{listing}: not an xz-compressed CSV file with the columns {columns}"
         ) from error
     for path in (PurePosixPath(source.file) for source in sources):
-        if len(path.parts) != 2 or path.is_absolute() or ".." in path.parts:
+        if len(path.parts) < 2 or path.is_absolute() or ".." in path.parts:
             raise EarwitnessError(f"{listing}: {path} is not a file in a part of a data folder")
     return sources
 
@@ -159,7 +159,7 @@ def build(
             content = _original(source, local.get(PurePosixPath(source.address).name, ()), server)
         except EarwitnessError as error:
             return str(error)
-        (folder / source.part).mkdir(parents=True, exist_ok=True)
+        (folder / source.file).parent.mkdir(parents=True, exist_ok=True)
         save(folder / source.file, _converted(source, content))
         return None
 

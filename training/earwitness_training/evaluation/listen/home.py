@@ -12,7 +12,7 @@ from scipy.signal import fftconvolve
 from earwitness.arrays import Floats
 from earwitness.audio.files import read_audio
 from earwitness.audio.samples import RATE
-from earwitness_training.data.conditions import Random, pick, rms
+from earwitness_training.data.conditions import Random, pick, rms, simulated_room
 from earwitness_training.data.folders import Data
 from earwitness_training.evaluation.commands.coffee import labelled_orders
 from earwitness_training.evaluation.listen.scenes import at_level, trimmed, white_noise
@@ -74,9 +74,11 @@ class Home:
         self.orders: list[tuple[Floats, dict[str, Any]]] = [
             (speech(path), slots) for path, slots in labelled[half][:orders]
         ]
-        self._rooms = [path for path in data.audio("rooms") if "meeting" in path.name or "booth" in path.name]
+        self._rooms = [
+            path for path in data.find("rooms/*") if "meeting" in path.name or "booth" in path.name
+        ]
         self._backgrounds = {
-            "Talk": data.audio("talk")[half],
+            "Talk": data.talk()[half],
             "Music": data.audio("music")[half],
             "Café": data.need("noise/*coffee-shop*"),
             "Clock": data.need("noise/*clock*")[half],
@@ -107,7 +109,7 @@ class Home:
         return whole.take(np.arange(length) + random.integers(len(whole)), mode="wrap")
 
     def _in_a_room(self, random: Random, sound: Floats) -> Floats:
-        response = recording(pick(random, self._rooms))
+        response = recording(pick(random, self._rooms)) if self._rooms else simulated_room(random)
         response = response[max(0, int(np.abs(response).argmax()) - 16) :][:_ROOM_SAMPLES]
         heard = fftconvolve(sound, response)[: len(sound)]
         return np.asarray(heard * (rms(sound) / rms(heard)), np.float32)

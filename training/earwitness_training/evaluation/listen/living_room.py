@@ -19,7 +19,7 @@ from earwitness_training import options
 from earwitness_training.data.conditions import pick
 from earwitness_training.data.folders import Data
 from earwitness_training.evaluation.listen.home import SPEECH_DB, Home, Scene, Setting, beep, pause, speech
-from earwitness_training.evaluation.listen.scenes import at_level
+from earwitness_training.evaluation.listen.scenes import at_level, trimmed
 from earwitness_training.evaluation.tables import Count, Table
 
 _QUIET, _TALK = Setting(), Setting("Talk", 20)
@@ -123,8 +123,17 @@ def _with_a_pause(guard: Guard, order: Floats) -> Floats | None:
     return np.insert(order, split + STEP_SAMPLES // 2, pause(_PAUSE_S))
 
 
+def _negations(data: Data) -> list[Floats]:
+    if data.find("negations/"):
+        return [speech(path) for path in data.audio("negations")]
+    from earwitness_training.data.synthesis import VOICES, say
+
+    said = (say(text, voice) for text in ("please don't", "do not", "never") for voice in VOICES)
+    return [trimmed(at_level(clip, SPEECH_DB)) for clip in said]
+
+
 def _pauses(home: Home, data: Data, guard: Guard) -> Table:
-    rows, negations = [], data.audio("negations")
+    rows, negations = [], _negations(data)
     paused = [
         (longer, slots) for order, slots in home.orders if (longer := _with_a_pause(guard, order)) is not None
     ]
@@ -135,7 +144,7 @@ def _pauses(home: Home, data: Data, guard: Guard) -> Table:
             said = [each.verdict.transcript for each in outcomes if each.accepted and each.verdict]
             results.append([_fates(outcomes, slots)[0], any(" with " not in text for text in said)])
         for order, _ in home.orders:
-            scene = home.scene(random, setting, [speech(pick(random, negations)), pause(_PAUSE_S), order])
+            scene = home.scene(random, setting, [pick(random, negations), pause(_PAUSE_S), order])
             obeyed.append(any(each.accepted for each in _heard(guard, scene)))
         rows.append([setting, *_counts(results), Count.of(obeyed)])
     header = ["Background", 'Pause before "with": right', "Cut short", "Obeyed after a negation and a pause"]

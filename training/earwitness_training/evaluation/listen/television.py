@@ -26,7 +26,7 @@ _LIVE_S = 60
 
 def _programme(data: Data, minutes: int, seed: int = 0) -> Iterator[Floats]:
     """Each sentence once and each piece of music twice, shuffled, and again if that is too short."""
-    paths, left = data.audio("talk") + 2 * data.audio("music"), minutes * 60 * RATE
+    paths, left = data.talk() + 2 * data.audio("music"), minutes * 60 * RATE
     while left > 0:
         for at in np.random.default_rng(seed).permutation(len(paths)):
             if left > 0:
