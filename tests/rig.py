@@ -21,6 +21,7 @@ from paho.mqtt.client import Client, MQTTv5
 from paho.mqtt.enums import CallbackAPIVersion
 
 import builders
+from earwitness.recognisers.whisper import store
 
 PATIENCE_S = 20
 
@@ -112,6 +113,7 @@ class PulseAudio(_Server):
         )
         self.environment = dict.fromkeys(("HOME", "XDG_RUNTIME_DIR", "XDG_CONFIG_HOME"), str(folder))
         self.environment |= {
+            "EARWITNESS_CACHE": str(store.prepared_folder().parent),  # or the new home would lack Whisper
             "PULSE_SERVER": f"unix:{self._socket}",
             "ALSA_CONFIG_PATH": f"{folder}/alsa.conf",
         }
@@ -136,6 +138,21 @@ class PulseAudio(_Server):
             return subprocess.Popen(
                 command, stdin=pcm, stderr=subprocess.DEVNULL, env=os.environ | self.environment
             )
+
+    @contextmanager
+    def recording(self):
+        """Record the microphone for the length of the block. Yields a function that gives it, at 16 kHz."""
+        command = [self._programs[1], "--record", "--device=mic.monitor", "--rate=16000", "--channels=1"]
+        path = Path(self._scratch.name, "recording")
+        with path.open("wb") as file:
+            recorder = subprocess.Popen(
+                [*command, "--format=float32le"], stdout=file, env=os.environ | self.environment
+            )
+        with recorder:
+            try:
+                yield lambda: np.fromfile(path, np.float32)
+            finally:
+                recorder.terminate()
 
     def __exit__(self, *_):
         self.kill()

@@ -11,4 +11,6 @@ def test_the_demo_passes_each_genuine_command_and_blocks_each_attack_as_its_targ
         for path, text in examples(kind):
             said = f'heard "{text}": {fate}', "genuine, but risky"
             assert f"{path.name}\n  {said[kind == 'genuine' and 'door' in text]}" in shown
+    owner, replay = shown.split("replayed")
+    assert "the door unlocks" in owner and "unconfirmed: the door stays locked" in replay
     assert status == 0

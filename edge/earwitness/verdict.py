@@ -24,6 +24,7 @@ class Verdict:
     slots: dict[str, Any] = field(default_factory=dict)  # with a grammar
     kind: ClaimKind | None = None  # None where there was no claim to judge
     threshold: float | None = None  # the score above which this claim was an attack
+    doubtful: bool = False  # it passed, but so narrowly that a device which can ask should
 
     @property
     def genuine(self) -> bool:

@@ -14,7 +14,7 @@ import builders
 import rig
 from earwitness import Verdict
 from earwitness.service.config import MqttSettings, ProgramSettings
-from earwitness.service.outcome import REASONS, Outcome
+from earwitness.service.outcome import REASONS, Challenge, Outcome
 from earwitness.service.outputs import audit
 from earwitness.service.outputs.courier import QUEUE_MESSAGES, Courier, Message, Output, OutputError
 from earwitness.service.outputs.mqtt import Mqtt
@@ -92,6 +92,7 @@ def test_commands_and_alerts_have_their_own_topics_and_none_is_retained(tmp_path
         assert [reason for reason in REASONS if mqtt.takes(Outcome(0, 1, reason))] == [
             "accepted",
             "adversarial",
+            "wake",
         ]
         mqtt.send(message("before anyone listened"))
         with rig.subscribed(broker) as receive:
@@ -101,6 +102,17 @@ def test_commands_and_alerts_have_their_own_topics_and_none_is_retained(tmp_path
                 ("earwitness/alert", "attack"),
                 ("earwitness/command", "command"),
             ]
+
+
+def test_a_failed_challenge_is_an_alert_from_the_first_wait_on_and_never_a_command(tmp_path):
+    with rig.Mosquitto(tmp_path) as broker, rig.subscribed(broker) as receive:
+        courier = Courier(Mqtt(MqttSettings("127.0.0.1", broker.port)), Counter())
+        for wait_s in 0, 15:
+            held = message(f"wait {wait_s}", "needs-confirmation")
+            failed = replace(held.outcome, reason="unconfirmed", challenge=Challenge("wrong", 3, wait_s))
+            courier.post(replace(held, outcome=failed))
+        assert receive() == ("earwitness/alert", "wait 15")
+        courier.close()
 
 
 def test_a_frozen_broker_never_gets_the_command(tmp_path):

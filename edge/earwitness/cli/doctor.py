@@ -1,4 +1,4 @@
-"""Check configuration, model, speed, outputs and microphone. Exit status 1 means that a check failed."""
+"""Check configuration, model, speed, outputs, prompt and microphone. Exit status 1 if any fails."""
 
 import argparse
 import sys
@@ -19,7 +19,9 @@ from earwitness.cli.main import printable
 from earwitness.cli.options import add_guard_options, guard_from
 from earwitness.errors import EarwitnessError
 from earwitness.guard import Guard
-from earwitness.service.config import Config
+from earwitness.service.challenge.prompter import Prompter
+from earwitness.service.challenge.words import DOUBTFUL_WORDS, draw
+from earwitness.service.config import Config, PromptSettings
 from earwitness.service.publisher import outputs_for
 from earwitness.service.session import Session
 from earwitness.service.settings import require_within
@@ -85,6 +87,16 @@ def _check_outputs(report: _Report, config: Config) -> None:
             output.start()
             output.probe()
     report.say("ok", ", ".join(output.name for output in outputs))
+
+
+def _check_prompt(report: _Report, settings: PromptSettings) -> None:
+    try:
+        Prompter(settings).speak(words := draw(DOUBTFUL_WORDS))
+    except EarwitnessError as error:
+        mark: Literal["FAIL", "warn"] = "FAIL" if settings.command or settings.device else "warn"
+        report.say(mark, f"risky commands can't be confirmed: {error}")
+    else:
+        report.say("ok", f'said "{", ".join(words)}"; if you heard nothing, set prompt.device')
 
 
 def _list_microphones(report: _Report, settings: MicrophoneSettings) -> None:
@@ -153,6 +165,9 @@ def run(args: argparse.Namespace) -> int:
             _check_speed(report, guard)
     with report.checking("outputs"):
         _check_outputs(report, config)
+    if guard and guard.grammar and config.prompt.ask:
+        with report.checking("prompt"):
+            _check_prompt(report, config.prompt)
     with report.checking("microphones"):
         _list_microphones(report, config.microphone)
     with report.checking("level"):

@@ -29,7 +29,9 @@ def _is_plain_file(name: str) -> bool:
 
 def _source(args: argparse.Namespace, config: Config, daemon: Daemon) -> sources.Source:
     if args.input is None:
-        return sources.from_microphone(config.microphone, daemon.report_microphone, lambda: daemon.loop.idle)
+        return sources.from_microphone(
+            config.microphone, daemon.report_microphone, lambda: daemon.dialogue.idle
+        )
     if args.raw:
         blocks = sources.stream_raw(args.input, config.microphone)
     else:

@@ -111,6 +111,21 @@ class LoudspeakerSettings:
 
 
 @dataclass(frozen=True)
+class PromptSettings:
+    """How a challenge is spoken."""
+
+    ask: bool = True  # false for a device whose loudspeaker nobody would hear
+    device: str | None = None  # a loudspeaker's name, or a part of it
+    command: tuple[str, ...] | None = None  # a program that speaks in place of our clips
+
+    def __post_init__(self) -> None:
+        if self.device and self.command:
+            raise ConfigError(
+                "prompt.device is for the built-in voice, which prompt.command replaces; give one"
+            )
+
+
+@dataclass(frozen=True)
 class AuditSettings:
     """What is kept of each utterance."""
 
@@ -136,6 +151,7 @@ class Config:
     microphone: MicrophoneSettings = field(default_factory=MicrophoneSettings)
     utterances: Timing = field(default_factory=Timing)
     loudspeaker: LoudspeakerSettings = LoudspeakerSettings()
+    prompt: PromptSettings = PromptSettings()
     audit: AuditSettings = AuditSettings()
     mqtt: MqttSettings | None = None
     program: ProgramSettings | None = None
@@ -154,9 +170,12 @@ def load_config(path: Path | None) -> Config:
     if path is None:
         return Config()
     config = read_settings(Config, path, LIMITS)
-    if not config.program or "/" not in config.program.command[0]:
-        return config
-    # A program given by a path, not by a bare name, counts from the file's folder as every other path does.
-    name, *arguments = config.program.command
-    command = (str(path.absolute().parent / os.path.expanduser(name)), *arguments)  # noqa: PTH111
-    return replace(config, program=replace(config.program, command=command))
+    program = config.program and replace(config.program, command=_beside(path, config.program.command))
+    prompt = replace(config.prompt, command=config.prompt.command and _beside(path, config.prompt.command))
+    return replace(config, program=program, prompt=prompt)
+
+
+def _beside(path: Path, command: tuple[str, ...]) -> tuple[str, ...]:
+    """A program given by a path, not by a bare name, counts from the file's folder as other paths do."""
+    name, *arguments = command
+    return (str(path.absolute().parent / os.path.expanduser(name)), *arguments) if "/" in name else command  # noqa: PTH111

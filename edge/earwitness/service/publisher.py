@@ -24,6 +24,16 @@ _ADVICE = {
     "gap": "some of its audio was lost",
     "overloaded": "this board is not keeping up; run `earwitness doctor`",
     "unreadable-claim": "only English words that fit in the audio can be judged",
+    "needs-confirmation": "it is risky, and nobody can be asked a challenge here",
+}
+_CHALLENGES = {
+    "asked": "asking a challenge",
+    "throttled": "no challenge was asked",
+    "confirmed": "the challenge was answered",
+    "wrong": "the answer was wrong",
+    "absent": "no answer came",
+    "interrupted": "audio was lost during the challenge",
+    "unspoken": "the challenge could not be spoken",
 }
 
 log = logging.getLogger(__name__)
@@ -105,7 +115,15 @@ class Publisher:
         # What people say in their homes stays out of the log unless its owner asks for it.
         if not (self._config.audit.overheard or log.isEnabledFor(logging.DEBUG)):
             words = ""
-        if outcome.reason in _ADVICE:
+        if challenge := outcome.challenge:
+            state = _CHALLENGES[challenge.result]
+            if challenge.wait_s:
+                state += (
+                    f"; {challenge.failures} failed in a row, so none is asked for {challenge.wait_s:.0f} s"
+                )
+            level = logging.WARNING if challenge.wait_s else logging.INFO
+            log.log(level, "%s: %s: %s%s", where, outcome.reason, state, words)
+        elif outcome.reason in _ADVICE:
             log.warning("%s: refused as %s: %s%s", where, outcome.reason, _ADVICE[outcome.reason], words)
         else:
             log.info("%s: %s%s", where, outcome.reason, words)

@@ -13,6 +13,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from earwitness.audio.files import read_audio
 from earwitness.claims.claimant import Claim
+from earwitness.service.challenge.throttle import Throttle
 from earwitness.shipped import examples
 from earwitness.verdict import Verdict
 
@@ -42,6 +43,7 @@ class Session:
         self._clock = clock
         self._strict_until = -math.inf
         self._awake_until = self._waker_db = -math.inf
+        self.throttle = Throttle(clock)
 
     @property
     def strict(self) -> bool:

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 EXAMPLES = Path(__file__).parent / "examples"
+VOICES = Path(__file__).parent / "voices"  # the words of a challenge
 HOME_GRAMMAR = Path(__file__).parent / "commands" / "home.yaml"
 
 

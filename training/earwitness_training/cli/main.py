@@ -21,6 +21,7 @@ COMMANDS = {
     "familiarity": ("recognisers.deep_speech.familiarity:count_spellings", "count spellings for the decoder"),
     "examples": ("attacks.examples:make_examples", "make the example clips again"),
     "whisper-graphs": ("recognisers.whisper.export:write_graphs", "export Whisper's graphs again"),
+    "prompt-clips": ("data.prompt_clips:make_prompt_clips", "make the challenge's spoken words again"),
     "mozilla-import": ("cli.mozilla:to_checkpoint", "turn a Mozilla model file into a checkpoint"),
     "mozilla-export": ("cli.mozilla:to_file", "turn a checkpoint into a Mozilla model file"),
     "study": ("cli.study:STUDY", "measure a bundle, and write the tables to docs/results/"),

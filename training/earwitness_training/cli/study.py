@@ -35,6 +35,7 @@ STUDIES = {
     ),
     "living-room": ("evaluation.listen.living_room:run", "orders over backgrounds, chimes and pauses"),
     "television": ("evaluation.listen.television:run", "hours of talk and music, with a wake phrase"),
+    "challenge": ("evaluation.listen.challenge:run", "real speakers' answers to the spoken challenge"),
     "microphone": ("evaluation.listen.microphone:run", "idle CPU and memory on a microphone"),
     "soak": ("evaluation.listen.soak:run", "the daemon over hours of talk and noise"),
     "speed": ("evaluation.speed.compare:run", "the guard's speed beside Mozilla DeepSpeech and PocketSphinx"),

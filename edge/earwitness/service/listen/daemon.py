@@ -8,11 +8,14 @@ from contextlib import ExitStack, closing, nullcontext
 from earwitness.audio.samples import RATE
 from earwitness.guard import Guard
 from earwitness.service import systemd
+from earwitness.service.challenge.prompter import Prompter
 from earwitness.service.config import Config
+from earwitness.service.listen.dialogue import Dialogue
 from earwitness.service.listen.loop import Loop
 from earwitness.service.listen.loudspeaker import Loudspeaker
 from earwitness.service.listen.sources import Block, Source
 from earwitness.service.outcome import Outcome
+from earwitness.service.outputs.courier import OutputError
 from earwitness.service.publisher import Publisher
 from earwitness.service.stopping import Stopping
 
@@ -26,12 +29,15 @@ class Daemon:
 
     def __init__(self, guard: Guard, config: Config) -> None:
         self.loop = Loop(guard, config.utterances, config.guard.strict_s)
+        self._prompter = Prompter(config.prompt)
+        self.dialogue = Dialogue(self.loop, self._prompter.ask)
         self._publisher = Publisher(config)
         self._loudspeaker = Loudspeaker(config)
         self._din_logged_at = -math.inf
         self._stopping = Stopping()
         self._trouble: str | None = None
         self._captured_at: float | None = None  # of the latest block
+        self._can_ask = False
 
     def report_microphone(self, trouble: str | None) -> None:
         """Log each new trouble once. None says that audio is arriving."""
@@ -48,7 +54,7 @@ class Daemon:
             if systemd.supervised():
                 self.loop.session.warm_up()
             self._listen(stack.enter_context(closing(source)))
-            self._publish(self.loop.close(), self._captured_at)
+            self._publish(self.dialogue.close(self._can_ask), self._captured_at)
             with self._stopping.waiting():
                 self._publisher.finish()
 
@@ -70,16 +76,26 @@ class Daemon:
         tally.gaps += block.after_gap and tally.hearing
         tally.hearing = self._trouble is None
         if not tally.hearing:
-            self._publish(self.loop.break_off(), block.captured_at)
+            self._publish(self.dialogue.break_off(), block.captured_at)
             return
         if block.after_gap:
-            self.loop.gap()
+            self._publish(self.dialogue.gap(), block.captured_at)
         lag_s = None if block.captured_at is None else time.monotonic() - block.captured_at
         began_at = (block.captured_at or time.monotonic()) - len(block.samples) / RATE
-        outcomes = self.loop.feed(block.samples, lag_s, loudspeaker=self._loudspeaker.talked_since(began_at))
+        talking = self._prompting(began_at) | self._loudspeaker.talked_since(began_at)
+        self._can_ask = block.captured_at is not None and not block.coarse and self._prompter.able
+        outcomes = self.dialogue.feed(block.samples, lag_s, loudspeaker=talking, can_ask=self._can_ask)
         tally.audio_s = self.loop.seconds
         self._note_din()
         self._publish(outcomes, block.captured_at)
+
+    def _prompting(self, since: float) -> bool:
+        try:
+            return self._prompter.talked_since(since)
+        except OutputError as error:
+            log.warning("the challenge was not spoken: %s", error)
+            self._publish(self.dialogue.unspoken(self._prompter.able), self._captured_at or time.monotonic())
+            return True
 
     def _note_din(self) -> None:
         din_db, now_s = self.loop.din_db, self.loop.seconds
@@ -100,4 +116,5 @@ class Daemon:
 
     def _wind_down(self) -> None:
         systemd.notify("STOPPING=1")
-        self._publish(self.loop.break_off(), time.monotonic())
+        self._prompter.close()
+        self._publish(self.dialogue.break_off(), time.monotonic())

@@ -115,6 +115,17 @@ class Loop:
         self.gap()
         return outcomes
 
+    def hand_over(self) -> Tape:
+        """Give up the stream so far, for a challenge to go on with. Until that is over, call `skip`."""
+        tape = self._tape
+        self._begin_again()
+        return tape
+
+    def skip(self, samples: int) -> None:
+        """Count audio that was not for the loop."""
+        self._samples += samples
+        self._origin += samples
+
     def hear(self, blocks: Iterable[Floats]) -> Iterator[Outcome]:
         """Listen to a whole recording."""
         for block in blocks:

@@ -36,6 +36,11 @@ class Pace:
         self._span: _Span | None = None
         self._read_at = 0.0
 
+    @property
+    def coarse(self) -> bool:
+        """Whether the writer holds audio back so long that a prompt can't be told from what follows it."""
+        return self._burst_s > _AHEAD_S
+
     def read(self, audio_s: float, asked_at: float, now: float) -> tuple[float | None, bool]:
         """Note a block. Returns when it was captured, if the pipe is live, and whether it follows a gap."""
         live, waited_s = self._captured_at is not None, now - asked_at

@@ -32,6 +32,7 @@ class Block(NamedTuple):
     samples: Floats  # 16 kHz mono within ±1; empty while the microphone is away
     captured_at: float | None = None  # by time.monotonic; None in a recording, where nothing can be late
     after_gap: bool = False
+    coarse: bool = False  # whether it may have been captured a second or more before `captured_at`
 
 
 Source: TypeAlias = Generator[Block, None, None]
@@ -85,7 +86,7 @@ def from_pipe(blocks: Iterator[Floats], clock: Callable[[], float] = time.monoto
     yield Block(_NOTHING)  # ready, whether or not the writer is
     pace, asked_at = Pace(), clock()
     for samples in itertools.chain(blocks, [_NOTHING]):  # its end can come late too
-        yield Block(samples, *pace.read(len(samples) / RATE, asked_at, clock()))
+        yield Block(samples, *pace.read(len(samples) / RATE, asked_at, clock()), pace.coarse)
         asked_at = clock()
 
 

@@ -41,9 +41,9 @@ class Message:
             "start_s": round(outcome.start_s, 2),
             "end_s": round(outcome.end_s, 2),
         } | ({"client": outcome.client} if outcome.client else {})
-        return when | (
-            asdict(outcome.verdict) if outcome.verdict else {"accepted": False, "reason": outcome.reason}
-        )
+        fields = when | (asdict(outcome.verdict) if outcome.verdict else {})
+        fields |= {"accepted": outcome.accepted, "reason": outcome.reason}
+        return fields | ({"challenge": asdict(outcome.challenge)} if outcome.challenge else {})
 
     def json(self) -> bytes:
         """`fields` on one line, without its end."""

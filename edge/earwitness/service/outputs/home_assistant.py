@@ -96,7 +96,7 @@ class HomeAssistantDevice(Output):
         return self._client.is_connected()
 
     def send(self, message: Message) -> None:
-        if message.outcome.reason == "adversarial":
+        if message.outcome.alert:
             fields = message.fields()
             event = {"event_type": "blocked"} | {key: fields[key] for key in _EVENT_FIELDS if key in fields}
             self._client.publish(f"{self._base}/attack", json.dumps(event))

@@ -34,7 +34,7 @@ log = logging.getLogger(__name__)
 
 
 class Mqtt(Output):
-    """Blocked attacks and wake phrases each go to a topic, and so do commands if it takes `commands`."""
+    """Alerts and wake phrases each go to a topic, and so do commands if it takes `commands`."""
 
     name = "mqtt"
 
@@ -65,7 +65,7 @@ class Mqtt(Output):
         self._client.loop_start()
 
     def takes(self, outcome: Outcome) -> bool:
-        return (outcome.accepted and self._commands) or outcome.reason in ("adversarial", "wake")
+        return (outcome.accepted and self._commands) or outcome.alert or outcome.reason == "wake"
 
     def send(self, message: Message) -> None:
         self._require_answer()

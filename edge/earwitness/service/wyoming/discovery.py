@@ -1,6 +1,7 @@
 """Announcing the service by zeroconf, so that Home Assistant offers to add it."""
 
 import contextlib
+import re
 import socket
 from collections.abc import AsyncIterator
 from ipaddress import ip_address
@@ -12,20 +13,9 @@ from earwitness.service.wyoming.wire import Address
 SERVICE_TYPE = "_wyoming._tcp.local."
 _ROUTES = Path("/proc/net/route")
 # Interfaces that lead to containers, virtual machines and tunnels, not to the home's network.
-_PRIVATE_NETWORKS = (
-    "docker",
-    "br-",
-    "veth",
-    "hassio",
-    "podman",
-    "cni",
-    "flannel",
-    "virbr",
-    "lxc",
-    "lxd",
-    "vbox",
+_PRIVATE_NETWORK = re.compile(
+    "docker|br-|veth|hassio|podman|cni|flannel|virbr|lx[cd]|vbox|vmnet|tun|tap|wg|tail|zt"
 )
-_PRIVATE_NETWORKS += ("vmnet", "tun", "tap", "wg", "tailscale", "zt")
 
 
 def _default_routes() -> set[str]:
@@ -46,7 +36,7 @@ def _reachable_at(address: Address) -> list[str]:
     if not bound.is_unspecified:
         return [] if bound.is_loopback else [str(bound)]
     ranked = [
-        (card.name.startswith(_PRIVATE_NETWORKS), ip.is_link_local, card.name not in routed, str(ip))
+        (bool(_PRIVATE_NETWORK.match(card.name)), ip.is_link_local, card.name not in routed, str(ip))
         for card in ifaddr.get_adapters()
         for ip in (ip_address(each.ip if isinstance(each.ip, str) else each.ip[0]) for each in card.ips)
         if ip.version == bound.version and not ip.is_loopback
