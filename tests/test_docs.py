@@ -38,3 +38,8 @@ def test_links_and_anchors_resolve(page):
 def test_every_page_of_the_manual_is_linked_from_another():
     linked = {file for page in PAGES for file, _ in links(page) if file != page.resolve()}
     assert [page for page in PAGES if page.parent != ROOT and page.resolve() not in linked] == []
+
+
+def test_every_page_of_results_names_the_command_that_wrote_it():
+    pages = [page for page in PAGES if page.parent.name == "results"]
+    assert [page.name for page in pages if not re.search(r"`[^`]*earwitness(-lab)? \w", prose(page))] == []
