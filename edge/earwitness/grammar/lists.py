@@ -39,8 +39,8 @@ def number_range(settings: dict[str, Any]) -> Values:
         if tenths % 10:
             number, ways = tenths / 10, numbers.decimal(str(abs(tenths) / 10))
         else:
-            # Only as a quantity: read digit by digit or as a year, different numbers would sound alike.
-            number, ways = tenths // 10, numbers.cardinal(abs(tenths) // 10)
+            # Not digit by digit, as different numbers would then sound alike.
+            number, ways = tenths // 10, numbers.quantity(abs(tenths) // 10)
         if tenths < 0:
             ways = numbers.in_turn(["minus", "negative"], ways)
         entries.append(Value(Worded(ways, str(number)), round(number * multiplier, 9), {}))

@@ -67,6 +67,14 @@ def _past_the_hour(digits: str) -> Ways:
     return cardinal(int(digits)) if digits[0] != "0" else digit_by_digit(digits)[::-1]
 
 
+def quantity(number: int) -> Ways:
+    """A `cardinal`, or its short form: 350 is also "three fifty", and 1500 "fifteen hundred"."""
+    if not (100 < number < 10_000 and number % 1000):
+        return cardinal(number)
+    last_two = _past_the_hour(f"{number % 100:02}") if number % 100 else ("hundred",)
+    return either(cardinal(number), in_turn(cardinal(number // 100), last_two))
+
+
 def whole(written: str) -> Ways:
     """Digits, perhaps grouped by commas: as a quantity, a year, a time without its colon, or a code."""
     digits = written.replace(",", "")
@@ -75,13 +83,7 @@ def whole(written: str) -> Ways:
     number = int(digits)
     if digits[0] == "0":
         return either(digit_by_digit(digits), cardinal(number))
-    ways = [cardinal(number)]
-    if len(digits) in (3, 4) and number % 1000:
-        last_two = _past_the_hour(digits[-2:]) if number % 100 else ("hundred",)
-        ways.append(in_turn(cardinal(number // 100), last_two))
-    if digits == written:
-        ways.append(digit_by_digit(digits))
-    return either(*ways)
+    return either(quantity(number), digit_by_digit(digits) if digits == written else ())
 
 
 def decimal(written: str) -> Ways:

@@ -6,6 +6,7 @@ Every character is either read out, known to be silent punctuation, or refused.
 import re
 import unicodedata
 from collections.abc import Callable
+from typing import NamedTuple
 
 from earwitness.errors import EarwitnessError
 from earwitness.text import numbers
@@ -112,14 +113,17 @@ _RULES: list[tuple[str, Callable[..., Ways]]] = [
 _READERS = [(re.compile(pattern, re.ASCII | re.IGNORECASE).match, read) for pattern, read in _RULES]
 
 
-def readings(text: str) -> list[Ways]:
-    """The text's pieces in order, each with the ways to say it, the usual one first.
+class Piece(NamedTuple):
+    """A word, number or sign."""
 
-    "TV to 21%" gives [("tv", "t v", "tee vee"), ("to",), ("twenty one", "two one"), ("percent", "per cent")].
-    A way is one or more words, never empty. Text that is all punctuation has no pieces.
-    """
+    written: str  # with the punctuation and space that follow it
+    ways: Ways  # to say it, the usual one first. A way is one or more words, never empty
+
+
+def pieces(text: str) -> list[Piece]:
+    """The text's pieces in order. Text that is all punctuation has none."""
     plain = _ACCENT.sub("", unicodedata.normalize("NFKD", text.translate(_TYPOGRAPHY)))
-    pieces: list[Ways] = []
+    read_so_far: list[Piece] = []
     at = 0
     while at < len(plain):
         for match, read in _READERS:
@@ -129,11 +133,22 @@ def readings(text: str) -> list[Ways]:
         else:
             name = unicodedata.name(plain[at], f"U+{ord(plain[at]):04X}").lower()
             raise Unspeakable(f"{plain[at]!r} ({name}) has no reading in English; write it as it is spoken")
-        if "" in ways:
-            pieces.append(in_turn(pieces.pop(), ways))
-        elif ways:
-            pieces.append(ways)
-    return pieces
+        if ways and "" not in ways:
+            read_so_far.append(Piece(found[0], ways))
+        elif read_so_far:
+            last = read_so_far.pop()
+            read_so_far.append(
+                Piece(last.written + found[0], in_turn(last.ways, ways) if ways else last.ways)
+            )
+    return read_so_far
+
+
+def readings(text: str) -> list[Ways]:
+    """The ways to say each piece of a text.
+
+    "TV to 21%" gives [("tv", "t v", "tee vee"), ("to",), ("twenty one", "two one"), ("percent", "per cent")].
+    """
+    return [piece.ways for piece in pieces(text)]
 
 
 def spell(text: str) -> str:
