@@ -60,7 +60,10 @@ def compare(sentence: str, transcript: list[Piece]) -> Comparison:
             Difference(next(words), next(words), " ".join(heard[first:last]), range(at, at + len(replaced)))
         )
         separator = _SEPARATOR.findall(replaced)[0] or " "
+        if stop > start and last == 0 < len(parts) and parts[0].istitle() and not heard[0].startswith("i"):
+            parts[0] = parts[0].lower()
         parts[first:last] = [f" {written(' '.join(said[start:stop]))}{separator}"] if stop > start else []
         if stop > start and first == last == len(transcript) > 0:  # the full stop moves to the new end
             parts[first - 1] = _SEPARATOR.sub("", parts[first - 1])
-    return Comparison(differences[::-1], " ".join(heard), capitalised(" ".join("".join(parts).split())))
+    restyled = _SEPARATOR.sub("", " ".join("".join(parts).split()))
+    return Comparison(differences[::-1], " ".join(heard), capitalised(restyled))

@@ -5,9 +5,12 @@ import re
 
 from earwitness.text import numbers
 
+FILLERS = frozenset({"a", "an", "the", "uh", "um"})  # people add and drop them, and mean the same
+
 _LEAST_IN_DIGITS = 10
 _WRITTEN = {"t v": "TV", "tee vee": "TV", "tv": "TV", "i": "I", "per cent": "percent"}
 _HAS_WRITTEN_FORM = re.compile(rf"(?<![\w'])(?:{'|'.join(_WRITTEN)})\b")
+_SHORT_HUNDREDS = re.compile(r"\b([a-z]+) (?=\d\d\b)")
 # Whisper and its kin note what isn't speech: [BLANK_AUDIO], (beep), *music*, and notes around a song.
 _TAG = re.compile(r"\[[^\[\]\d]*\]|\([^()\d]*\)|\*[A-Za-z][^*\d]*\*|[\u2669-\u266c\U0001f3b5\U0001f3b6]")
 
@@ -38,10 +41,16 @@ def _in_digits(match: re.Match[str]) -> str:
     return str(number) if number >= _LEAST_IN_DIGITS else match[0]
 
 
+def _first_digit(match: re.Match[str]) -> str:
+    """Of "four 25", which is 425."""
+    return str(_below_a_hundred().get(match[1], match[0]))
+
+
 def written(spoken: str) -> str:
     """For words in the CTC alphabet: "set the t v to twenty one percent" is "set the TV to 21%"."""
     text = _HAS_WRITTEN_FORM.sub(lambda match: _WRITTEN[match[0]], spoken)
-    return re.sub(r"(?<=\d) percent\b", "%", _number_pattern().sub(_in_digits, text))
+    text = _SHORT_HUNDREDS.sub(_first_digit, _number_pattern().sub(_in_digits, text))
+    return re.sub(r"(?<=\d) percent\b", "%", text)
 
 
 def capitalised(text: str) -> str:
