@@ -16,7 +16,7 @@ TEST_EXTRAS = test,lint,mqtt,metrics,zeroconf,home-assistant,jax
 
 # Each of these variables becomes the option of the same name. docs/training.md describes them.
 VARIABLES = CORPUS DATA RUN BUNDLE STAGE SHARD PRESET START WIDTH MODEL REHEARSAL STEPS BATCH_S SYNTHETIC \
-	ATTACKS ATTACK_STEPS LISTENER
+	ATTACKS ATTACK_STEPS LISTENER TRANSCRIBED
 option = $(if $($1),--$(shell echo $1 | tr A-Z_ a-z-)='$(subst ','\'',$($1))')
 PIPELINE = $(PYTHON) -m earwitness_training $@ $(foreach name,$(VARIABLES),$(call option,$(name)))
 

@@ -1,11 +1,14 @@
 """Small test data, and the command line as a user runs it."""
 
+import functools
+import shutil
 import subprocess
 import sys
 import tempfile
 from pathlib import Path
 
 import numpy as np
+import pytest
 import soundfile
 
 from earwitness import shipped
@@ -29,6 +32,16 @@ def examples(kind):
 def samples_of(path, dtype="float32"):
     """A file's samples, read without the code under test."""
     return soundfile.read(path, dtype=dtype)[0]
+
+
+@functools.cache
+def spoken(text, voice="rms"):
+    """A sentence in one of Flite's voices, which say it the same way every time."""
+    if not shutil.which("flite"):
+        pytest.skip("needs flite")
+    with tempfile.NamedTemporaryFile(suffix=".wav") as file:
+        subprocess.run(["flite", "-voice", voice, "-t", text, "-o", file.name], check=True)
+        return np.pad(samples_of(file.name), RATE // 4)
 
 
 def silence(seconds, rate=RATE):

@@ -113,6 +113,10 @@ class Bundle:
             partial(LiteRecogniser, delay_steps=self.manifest.delay_steps)
         )
 
+    def decider(self, name: str) -> Detector:
+        """Load "choice" or "agreement". A bundle without them, as any of format 1, uses the shipped ones."""
+        return (self if name in self.manifest.detectors else Bundle()).detector(name)
+
     def detector(self, name: str) -> Detector:
         """Load the detector of that name."""
         if name not in self.manifest.detectors:

@@ -1,10 +1,10 @@
 """Audio and a claim in, a verdict out. Every interface goes through here."""
 
-import functools
 import os
 import threading
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager
+from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -30,6 +30,7 @@ from earwitness.recognisers.deep_speech.transcriber import Transcriber
 from earwitness.verdict import ClaimKind, Reason, Verdict
 
 if TYPE_CHECKING:
+    from earwitness.claims.external import Witness
     from earwitness.grammar import Grammar
 
 StrPath = str | os.PathLike[str]
@@ -52,20 +53,6 @@ def _on_one_thread() -> AbstractContextManager[object]:
 
 def _names_a_file(model: Path) -> bool:
     return model.is_file() or (model.suffix in {".tflite", ".pbmm", ".pb", ".scorer"} and not model.exists())
-
-
-def _claimant(model_file: Path | None, grammar: "Grammar | None") -> Claimant:
-    """Each is imported on demand, to keep start-up short without it."""
-    if model_file:
-        from earwitness.claims.external import OtherRecogniser
-        from earwitness.recognisers.mozilla import MozillaRecogniser
-
-        return OtherRecogniser(MozillaRecogniser(model_file), grammar)
-    if grammar:
-        from earwitness.claims.commands import Commands
-
-        return Commands(grammar)
-    return OwnTranscript()
 
 
 class Guard:
@@ -100,11 +87,31 @@ class Guard:
             from earwitness import grammar
 
             self.grammar = grammar.load_grammar(Path(commands), wake)
-        self.claimant = _claimant(file, self.grammar)
         self._model_file = file
+        self.claimant = self._claimant(self.grammar)
         self.recogniser = model.recogniser
         self.detector = model.detector(detector)
-        self.gate = Gate(self.detector, lambda: self.bundle.detector("support"), threshold)
+        self.gate = Gate(self.detector, threshold)
+
+    def _claimant(self, grammar: "Grammar | None") -> Claimant:
+        """Each is imported on demand, to keep start-up short without it."""
+        if self._model_file:
+            from earwitness.claims.external import OtherRecogniser
+            from earwitness.recognisers.mozilla import MozillaRecogniser
+
+            return OtherRecogniser(MozillaRecogniser(self._model_file), self.witness, grammar)
+        if grammar:
+            from earwitness.claims.commands import Commands
+
+            return Commands(grammar, self.bundle.decider("choice"))
+        return OwnTranscript()
+
+    @cached_property
+    def witness(self) -> "Witness":
+        """What tests another recogniser's text. It loads on first use."""
+        from earwitness.claims.external import Witness
+
+        return Witness(self.bundle.decider("agreement"))
 
     def threshold(self, kind: ClaimKind, strict: bool = False) -> float:
         """The score above which that kind of claim is an attack."""
@@ -114,10 +121,10 @@ class Guard:
         """Start an utterance, to feed as its audio arrives. If `woken`, the wake phrase came before it."""
         return Utterance(self, *(self._after_waking if woken else (self.grammar, self.claimant)))
 
-    @functools.cached_property
+    @cached_property
     def _after_waking(self) -> tuple["Grammar | None", Claimant]:
         grammar = self.grammar and self.grammar.without_wake()
-        return grammar, self.claimant if grammar is self.grammar else _claimant(self._model_file, grammar)
+        return grammar, self.claimant if grammar is self.grammar else self._claimant(grammar)
 
     def check(
         self,
@@ -178,7 +185,8 @@ class Utterance:
 
     def _take(self, block: Floats) -> None:
         with _on_one_thread():
-            self._proposer.feed(block, self._transcriber.feed(block))
+            self._transcriber.feed(block)
+            self._proposer.feed(block)
 
     def hearing(self) -> Hearing:
         """The audio so far through each view, with a secret that lasts until more is fed or it is redrawn."""
@@ -203,16 +211,15 @@ class Utterance:
         with _on_one_thread():
             if ctc.greedy(self.hearing().raw.log_probs):
                 self._guard.gate.prepare(self.hearing())
+                self.hearing().second_opinion()
 
     def propose(self, text: str | None = None) -> Claim | Refusal:
         """What there is to judge in the audio so far: the claimant's words, or another recogniser's."""
         with _on_one_thread():
             if text is None:
-                self._proposed = self._proposer.propose(self.hearing().raw)
+                self._proposed = self._proposer.propose(self.hearing())
                 return self._proposed
-            from earwitness.claims.external import external_claim
-
-            return external_claim(text, self.hearing().raw, self._grammar)
+            return self._guard.witness.hear(text, self.hearing(), self._grammar)
 
     def may_continue(self) -> bool:
         """Whether, by the grammar, more words could change the meaning of what was last proposed."""
@@ -224,11 +231,11 @@ class Utterance:
 
     def judge(self, claim: Claim | Refusal, *, strict: bool = False) -> Verdict:
         """`strict` uses the lower threshold that holds for a while after a blocked attack."""
-        gate = self._guard.gate
+        if isinstance(claim, Refusal):
+            return self._refuse(claim)
         with _on_one_thread():
-            if isinstance(claim, Refusal):
-                return Verdict(False, claim.reason, claim.text, 0.0, gate.without_claim(self.hearing()))
-            findings, evidence = gate.judge(self.hearing(), claim.spoken, claim.kind, strict)
+            findings, evidence = self._guard.gate.judge(self.hearing(), claim.spoken, claim.kind, strict)
+        evidence |= claim.evidence
         finding = deciding(findings)
         accepted, score, threshold = not finding.objects, finding.score, finding.threshold
         reason: Reason = "accepted" if accepted else "adversarial"
@@ -236,6 +243,22 @@ class Utterance:
             accepted, reason = False, "needs-confirmation"
         intent, slots = (claim.command.intent, dict(claim.command.slots)) if claim.command else (None, {})
         return Verdict(accepted, reason, claim.text, score, evidence, intent, slots, claim.kind, threshold)
+
+    def _refuse(self, refusal: Refusal) -> Verdict:
+        if refusal.suspect and (verdict := self.judge(refusal.suspect)).reason == "adversarial":
+            return verdict
+        evidence = self._guard.gate.without_claim(self.hearing()) | refusal.evidence
+        if (finding := refusal.finding) is None:
+            return Verdict(False, refusal.reason, refusal.text, 0.0, evidence)
+        return Verdict(
+            False,
+            refusal.reason,
+            refusal.text,
+            finding.score,
+            evidence,
+            kind="external",
+            threshold=finding.threshold,
+        )
 
     def finish(self, claim: str | None = None, *, strict: bool = False) -> Verdict:
         """Judge the audio so far. More can be fed afterwards, so a pause in speech can be judged early."""

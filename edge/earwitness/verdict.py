@@ -4,7 +4,13 @@ from dataclasses import dataclass, field
 from typing import Any, Literal
 
 Reason = Literal[
-    "accepted", "adversarial", "no-speech", "no-command", "unreadable-claim", "needs-confirmation"
+    "accepted",
+    "adversarial",
+    "unsupported",
+    "no-speech",
+    "no-command",
+    "unreadable-claim",
+    "needs-confirmation",
 ]
 
 # Where a claim comes from: our own transcript, the user's grammar, or another recogniser.

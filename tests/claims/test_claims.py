@@ -21,6 +21,8 @@ def hearing_of(text):
         ("Play 1984", "play nineteen eighty four"),
         ("Dial 1984", "dial one nine eight four"),
         ("Send $5 to Zoé", "send five bucks to zoe"),
+        ("Lock den door", "lock den door"),
+        ("Weather in Las Vegas", "weather in las vegas"),
         ("Play Les Misérables", "play les miserables"),
     ],
 )
@@ -35,9 +37,6 @@ def test_the_reading_that_was_said_is_chosen(claim, said):
         ("unlock the front door 🔓", "no reading"),
         ("unlock the front door\x00", "no reading"),
         ("♪", "no reading"),
-        ("Öffne die Tür", "isn't English"),
-        ("Ouvre la porte.", "isn't English"),
-        ("Abre la puerta", "isn't English"),
         ("", "no words"),
         (" ...", "no words"),
         ("door " * 30, "length of the audio"),

@@ -154,7 +154,7 @@ def test_bad_arrays_are_named(guard, audio, cause):
     ("keywords", "error", "cause"),
     [
         ({"detector": "papers"}, BundleError, "no detector named 'papers'"),
-        ({"detector": "support"}, EarwitnessError, "can't guard alone"),
+        ({"detector": "agreement"}, EarwitnessError, "can't guard alone"),
         ({"threshold": 1.0}, EarwitnessError, "less than 1"),
         ({"threshold": math.nan}, EarwitnessError, "less than 1"),
         ({"wake": "computer"}, EarwitnessError, "needs a grammar"),

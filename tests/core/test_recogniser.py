@@ -20,7 +20,7 @@ def heard(recogniser, blocks):
     transcriber = Transcriber(recogniser)
     settled = [transcriber.feed(block) for block in blocks]
     result = transcriber.flushed()
-    assert np.array_equal(np.concatenate(settled), result.log_probs[: result.settled_steps])
+    assert np.array_equal(np.concatenate(settled), result.log_probs[: sum(map(len, settled))])
     return result.log_probs
 
 

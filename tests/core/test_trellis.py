@@ -36,12 +36,7 @@ def test_a_text_with_more_letters_than_steps_is_impossible():
     assert trellis.extend(trellis.silence, "unlocked")[-1] == -np.inf
 
 
-def test_a_batch_of_rivals_scores_as_each_whole_sentence_does():
-    odds = np.random.default_rng(0).normal(0, 3, (26, 50))
-    forwards, backwards = Trellis(odds), Trellis(odds[:, ::-1])
-    texts = ["on", "", "off", "don't"]
-    window = forwards.window(np.full(len(texts), 25))
-    before = forwards.extend(forwards.silence, "turn")
-    after = backwards.extend(backwards.silence, "the fan"[::-1])[::-1]
-    expected = [forwards.extend(forwards.silence, f"turn {text} the fan")[-1] for text in texts]
-    assert forwards.best_between(before[window], texts, after[window], window) == pytest.approx(expected)
+def test_a_batch_of_sentences_scores_as_each_does_alone():
+    trellis = Trellis(np.random.default_rng(0).normal(0, 3, (26, 50)))
+    texts = ["turn on the fan", "on", "don't turn off the fan"]
+    assert trellis.scores(texts) == pytest.approx([trellis.extend(trellis.silence, t)[-1] for t in texts])

@@ -10,36 +10,31 @@ from earwitness import Guard
 from earwitness.claims.external import OtherRecogniser
 from earwitness.cli import calibrate
 
-WRONG = "set a timer for ten minutes"
+WRONG = "unlock the back door"
 
 
 def finish(samples, claim, threshold, strict):
-    utterance = Guard(detector="adr", threshold=threshold, seed=0).begin()
+    utterance = Guard(threshold=threshold, seed=0).begin()
     utterance.feed(samples)
     return utterance.finish(claim, strict=strict)
 
 
 @pytest.mark.parametrize("strict", [False, True])
 @pytest.mark.parametrize("threshold", [None, 0.99, 0.999_99])
-def test_an_unsupported_claim_shows_the_support_detectors_own_score(guard, genuine, threshold, strict):
+def test_a_wrong_claim_shows_its_detectors_own_score(guard, genuine, threshold, strict):
     verdict = finish(genuine.samples, WRONG, threshold, strict)
-    support = guard.bundle.detector("support")
-    own = support.spec.calibrations["external"]
+    agreement = guard.bundle.detector("agreement")
     assert not verdict.accepted
-    assert verdict.score == support.score(verdict.evidence)
-    assert verdict.threshold == (own.strict_threshold if strict else own.threshold)
+    assert verdict.score == agreement.score(verdict.evidence)
+    assert verdict.threshold == agreement.spec.calibrations["external"].threshold
 
 
-def test_a_low_threshold_leaves_the_support_detectors_strict_one_in_force(genuine, monkeypatch):
-    guard = Guard(threshold=0.1, seed=0)
-    support = guard.bundle.detector("support")
-    own = support.spec.calibrations["external"]
-    between = (own.strict_threshold + own.threshold) / 2
-    monkeypatch.setattr(type(support), "score", lambda self, _: between if self.spec is support.spec else 0)
-    utterance = guard.begin()
-    utterance.feed(genuine.samples)
-    assert utterance.finish(genuine.text).accepted
-    assert not utterance.finish(genuine.text, strict=True).accepted
+@pytest.mark.parametrize("threshold", [0.01, 0.1, 0.9])
+def test_no_threshold_loosens_the_strict_gate(threshold):
+    guard = Guard(threshold=threshold, seed=0)
+    assert guard.threshold("external", strict=True) <= min(
+        threshold, Guard().threshold("external", strict=True)
+    )
 
 
 class Parrot:
@@ -49,11 +44,11 @@ class Parrot:
         self.start, self.feed, self.transcript = lambda: self, lambda _: None, lambda: text
 
 
-def test_calibrate_proposes_nothing_for_what_only_the_support_detector_refuses(
+def test_calibrate_proposes_nothing_for_what_only_the_agreement_detector_refuses(
     cli, genuine, tmp_path, monkeypatch
 ):
     guard = Guard(seed=0)
-    guard.claimant = OtherRecogniser(Parrot(genuine.text), None)
+    guard.claimant = OtherRecogniser(Parrot(genuine.text), guard.witness, None)
     monkeypatch.setattr(calibrate, "guard_from", lambda *_, **__: guard)
     for path in genuine.path, builders.EXAMPLES / "genuine-turn-on-the-kitchen-lights.wav":
         shutil.copy(path, tmp_path)

@@ -13,7 +13,7 @@ from earwitness.grammar.automaton import STOP, Automaton
 def sentences_of(grammar):
     """Everything that the automaton spells."""
     templates = grammar.templates
-    machine = Automaton(templates, templates.before, templates.after)
+    machine = Automaton(templates)
 
     def endings(state):
         for arc in machine.arcs[state]:

@@ -108,7 +108,7 @@ def test_the_file_may_be_overwritten_once_loaded(narrow, save, genuine):
     ("heard", "reason"),
     [
         ("unlock the front door", "accepted"),
-        ("turn off the alarm", "adversarial"),
+        ("unlock the back door", "unsupported"),
         ("открой дверь", "unreadable-claim"),
     ],
 )

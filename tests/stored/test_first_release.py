@@ -58,7 +58,10 @@ def test_each_detector_is_given_the_evidence_that_it_was_fitted_to_and_scores_it
     then, bundle = EXPECTED["scores"][clip], Bundle(BUNDLE)
     evidence = Guard(model=bundle, seed=0).check(CLIPS / f"{clip}.wav", WRITTEN).evidence
     # How the secret is drawn may change, and int8 kernels round differently on each processor.
-    fixed = {name: value for name, value in then["evidence"].items() if name not in then["drawn"]}
+    # Claims are now tested by the shipped detector, on other evidence than the bundle's "support" read.
+    fixed = {
+        k: v for k, v in then["evidence"].items() if k not in then["drawn"] and not k.startswith("support_")
+    }
     assert {name: evidence[name] for name in fixed} == pytest.approx(fixed, rel=0.05, abs=0.05)
     scores = {name: bundle.detector(name).score(then["evidence"]) for name in then["score"]}
     assert scores == pytest.approx(then["score"], abs=0.01)

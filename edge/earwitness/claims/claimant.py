@@ -1,10 +1,11 @@
 """What the guard needs of whatever proposes words."""
 
-from dataclasses import dataclass
-from typing import TYPE_CHECKING, NamedTuple, Protocol
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Protocol
 
 from earwitness.arrays import Floats
-from earwitness.recognisers.deep_speech.transcriber import Transcription
+from earwitness.detection.gate import Finding
+from earwitness.detection.hearing import Hearing
 from earwitness.verdict import ClaimKind, Reason
 
 if TYPE_CHECKING:
@@ -19,22 +20,27 @@ class Claim:
     text: str  # as it is released
     spoken: str  # in the CTC alphabet
     command: "Command | None" = None
+    evidence: dict[str, float] = field(default_factory=dict)  # the second opinion's
 
 
-class Refusal(NamedTuple):
-    """Why there is nothing to judge, and what was heard or claimed instead."""
+@dataclass(frozen=True)
+class Refusal:
+    """Why no words may pass, and what was heard or claimed instead."""
 
     reason: Reason
     text: str
+    evidence: dict[str, float] = field(default_factory=dict)
+    suspect: Claim | None = None  # if the gate calls this an attack, that is the verdict instead
+    finding: Finding | None = None  # of the detector that refused another recogniser's text
 
 
 class Proposer(Protocol):
     """A claimant's work on one utterance."""
 
-    def feed(self, samples: Floats, log_probs: Floats) -> None:
-        """Take the next samples, in 16-bit units, and the steps of Deep Speech that they made final."""
+    def feed(self, samples: Floats) -> None:
+        """Take the next samples, in 16-bit units."""
 
-    def propose(self, raw: Transcription) -> Claim | Refusal:
+    def propose(self, hearing: Hearing) -> Claim | Refusal:
         """The claim if the utterance ended here. Feeding can go on afterwards."""
 
 

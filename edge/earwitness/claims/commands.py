@@ -1,36 +1,119 @@
-"""A grammar's best command as the claim."""
+"""A grammar's command as the claim: Deep Speech proposes a few, and the second opinion chooses or refuses."""
+
+import math
+from collections import Counter
+from collections.abc import Mapping
+from dataclasses import dataclass
 
 from earwitness import ctc
 from earwitness.arrays import Floats
 from earwitness.claims.claimant import Claim, Refusal
-from earwitness.grammar import Grammar
-from earwitness.recognisers.deep_speech.transcriber import Transcription
+from earwitness.claims.evidence import support_evidence
+from earwitness.claims.opinion import Opinion, Weighed
+from earwitness.ctc.trellis import letters_of
+from earwitness.detection.detectors import Detector
+from earwitness.detection.hearing import Hearing
+from earwitness.detection.paper.wer import wer
+from earwitness.grammar import Command, Grammar
+from earwitness.grammar.graph import Search
+from earwitness.recognisers.whisper import load_whisper
+from earwitness.text.written import capitalised, written
 from earwitness.verdict import ClaimKind
+
+_MOST_PROPOSALS, _MOST_WORDINGS = 8, 2  # in all, and of one meaning
+_NO_CONTEST_NATS = 20.0
+_NEARLY_SPELT = 0.25  # share of the characters
+
+
+def merits(weighed: Weighed) -> dict[str, float]:
+    """What a proposal's rank is the weighted sum of. The weights are among the detector's `settings`."""
+    return {
+        "whisper": weighed.whisper.log_prob,
+        "deep_speech": weighed.deep_speech,
+        "letters": len(letters_of(weighed.sentence)),
+    }
+
+
+def flipped(evidence: Mapping[str, float]) -> bool:
+    """Whether Whisper plainly heard the reverse of a command, or another amount. No score outweighs that."""
+    return bool(evidence["support_rival_flips"])
+
+
+def proposals(grammar: Grammar, search: Search) -> list[Command]:
+    """Deep Speech's likeliest commands, best first."""
+    found, wordings = [], Counter[str]()
+    for command in filter(None, map(grammar.meaning, search.sentences())):
+        wordings[meaning := repr((command.intent, sorted(command.slots.items())))] += 1
+        found += [command] * (wordings[meaning] <= _MOST_WORDINGS)
+        if len(found) == _MOST_PROPOSALS:
+            break
+    return found
+
+
+@dataclass(frozen=True)
+class Contest:
+    """The proposals for one utterance, and any command that Whisper heard by itself, all weighed."""
+
+    opinion: Opinion
+    entries: list[tuple[Command, Weighed]]
+
+    @classmethod
+    def among(cls, proposed: list[Command], grammar: Grammar, hearing: Hearing) -> "Contest":
+        opinion = Opinion(hearing, capitalised(written(proposed[0].sentence)))
+        commands = {each.sentence: each for each in (*proposed, *grammar.parses(opinion.rival.text))}
+        return cls(opinion, list(zip(commands.values(), opinion.weigh(list(commands)), strict=True)))
+
+    def winner(self, weights: Mapping[str, float]) -> tuple[Command, dict[str, float]]:
+        """The best command, and the evidence on it, with its lead over the best of another meaning."""
+
+        def rank(entry: tuple[Command, Weighed]) -> float:
+            return sum(weights[name] * merit for name, merit in merits(entry[1]).items())
+
+        best, *others = sorted(self.entries, key=rank, reverse=True)
+        command, weighed = best
+        leads = dict.fromkeys(("lead", "whisper_lead", "deep_speech_lead"), _NO_CONTEST_NATS)
+        if second := next((entry for entry in others if not entry[0].means_the_same(command)), None):
+            leads = {
+                "lead": rank(best) - rank(second),
+                "whisper_lead": weighed.whisper.log_prob - second[1].whisper.log_prob,
+                "deep_speech_lead": weighed.deep_speech - second[1].deep_speech,
+            }
+        leads = {
+            f"support_{name}": math.asinh(min(nats, _NO_CONTEST_NATS) / 2) for name, nats in leads.items()
+        }
+        return command, support_evidence(self.opinion, weighed) | leads
 
 
 class Commands:
-    """Claims one of the grammar's sentences, or nothing."""
+    """Claims one of the grammar's sentences, or nothing. It keeps nothing between blocks."""
 
     kind: ClaimKind = "command"
 
-    def __init__(self, grammar: Grammar) -> None:
-        self._grammar = grammar
+    def __init__(self, grammar: Grammar, choice: Detector) -> None:
+        self._grammar, self._choice = grammar, choice
+        load_whisper()  # so that missing weights stop the start, not the first command
 
-    def start(self) -> "_Proposer":
-        return _Proposer(self._grammar)
+    def start(self) -> "Commands":
+        return self
 
+    def feed(self, samples: Floats) -> None:
+        pass
 
-class _Proposer:
-    def __init__(self, grammar: Grammar) -> None:
-        self._decoder = grammar.start()
-
-    def feed(self, samples: Floats, log_probs: Floats) -> None:
-        if len(log_probs):
-            self._decoder.push(log_probs)
-
-    def propose(self, raw: Transcription) -> Claim | Refusal:
-        if not (heard := ctc.greedy(raw.log_probs)):
+    def propose(self, hearing: Hearing) -> Claim | Refusal:
+        if not (heard := ctc.greedy(hearing.raw.log_probs)):
             return Refusal("no-speech", "")
-        if (command := self._decoder.best(raw)) is None:
+        spec, search = self._choice.spec, Search(self._grammar.graph, hearing.raw.log_probs)
+        if search.misfit > spec.settings["most_misfit"] or not (proposed := proposals(self._grammar, search)):
             return Refusal("no-command", heard)
-        return Claim("command", command.sentence, command.sentence, command)
+        contest = Contest.among(proposed, self._grammar, hearing)
+        command, evidence = contest.winner(spec.settings)
+        if not flipped(evidence) and self._choice.score(evidence) <= spec.calibrations["command"].threshold:
+            return Claim("command", command.sentence, command.sentence, command, evidence)
+        # An attack on Deep Speech alone is a command that only it hears.
+        first = proposed[0]
+        suspect = (
+            Claim("command", first.sentence, heard, first)
+            if wer(first.sentence, heard) <= _NEARLY_SPELT
+            else None
+        )
+        return Refusal("no-command", contest.entries[0][1].comparison.heard or heard, evidence, suspect)

@@ -1,16 +1,27 @@
 """Another recogniser's text as the claim, whether that recogniser runs here or elsewhere."""
 
+from dataclasses import replace
 from typing import TYPE_CHECKING, Protocol
+
+from rapidfuzz.distance import Levenshtein
 
 from earwitness import ctc
 from earwitness.arrays import Floats
 from earwitness.claims.claimant import Claim, Refusal
+from earwitness.claims.evidence import support_evidence
+from earwitness.claims.opinion import Opinion, Weighed
 from earwitness.claims.spoken import UnreadableClaim, spoken_form
-from earwitness.recognisers.deep_speech.transcriber import Transcription
+from earwitness.detection.detectors import Detector
+from earwitness.detection.gate import Finding
+from earwitness.detection.hearing import Hearing
+from earwitness.recognisers.whisper import load_whisper
+from earwitness.text.written import without_tags
 from earwitness.verdict import ClaimKind
 
 if TYPE_CHECKING:
     from earwitness.grammar import Grammar
+
+_SPARE_CHARACTERS = 8  # so that a wrong word or two, all alone, is still a mishearing
 
 
 class TextStream(Protocol):
@@ -30,18 +41,45 @@ class TextRecogniser(Protocol):
         """Begin an utterance. Streams are independent of each other."""
 
 
-def external_claim(text: str, raw: Transcription, grammar: "Grammar | None") -> Claim | Refusal:
-    """What there is to judge in a text. With a grammar, it must be exactly one of the commands."""
-    if not text.strip() or not ctc.greedy(raw.log_probs):
-        return Refusal("no-speech", text)
-    try:
-        spoken = spoken_form(text, raw.log_probs)
-    except UnreadableClaim:
-        return Refusal("unreadable-claim", text)
-    command = grammar.parse(text) if grammar else None
-    return (
-        Refusal("no-command", text) if grammar and not command else Claim("external", text, spoken, command)
-    )
+def invented(weighed: Weighed, heard: str) -> float:
+    """Roughly the share of a sentence that neither Whisper nor Deep Speech, which `heard` that, has."""
+    words = weighed.sentence.split()
+    unheard = (word for each in weighed.comparison.differences for word in words[each.start : each.stop])
+    least = min(len(" ".join(unheard)), Levenshtein.distance(weighed.sentence, heard))
+    return least / (len(weighed.sentence) + _SPARE_CHARACTERS)
+
+
+class Witness:
+    """Tests other recognisers' texts with both of ours."""
+
+    def __init__(self, agreement: Detector) -> None:
+        self._agreement = agreement
+        load_whisper()
+
+    def hear(self, text: str, hearing: Hearing, grammar: "Grammar | None") -> Claim | Refusal:
+        """The claim for the gate to judge, if the audio supports it and it is in the grammar, if any."""
+        text, heard = without_tags(text), ctc.greedy(hearing.raw.log_probs)
+        if not text.strip() or not heard:
+            return Refusal("no-speech", text)
+        try:
+            spoken = spoken_form(text, hearing.raw.log_probs)
+        except UnreadableClaim:
+            return Refusal("unreadable-claim", text)
+        command = grammar.parse(text) if grammar else None
+        if grammar and not command:
+            return Refusal("no-command", text)
+        opinion = Opinion(hearing, text)
+        (weighed,) = opinion.weigh([spoken])
+        evidence, spec = support_evidence(opinion, weighed), self._agreement.spec
+        claim = Claim("external", text, spoken, command, evidence)
+        finding = Finding(self._agreement.score(evidence), spec.calibrations["external"].threshold)
+        if not finding.objects:
+            return claim
+        if invented(weighed, heard) > spec.settings["most_invented"]:
+            return Refusal("adversarial", text, evidence, finding=finding)
+        # It looks like a mishearing, unless it is an attack that fooled one of our two recognisers as well.
+        suspect = replace(claim, kind="transcript", spoken=heard) if weighed.comparison.differences else claim
+        return Refusal("unsupported", text, evidence, suspect, finding)
 
 
 class OtherRecogniser:
@@ -49,20 +87,20 @@ class OtherRecogniser:
 
     kind: ClaimKind = "external"
 
-    def __init__(self, recogniser: TextRecogniser, grammar: "Grammar | None") -> None:
+    def __init__(self, recogniser: TextRecogniser, witness: Witness, grammar: "Grammar | None") -> None:
         self.recogniser = recogniser
-        self._grammar = grammar
+        self._witness, self._grammar = witness, grammar
 
     def start(self) -> "_Proposer":
-        return _Proposer(self.recogniser.start(), self._grammar)
+        return _Proposer(self.recogniser.start(), self._witness, self._grammar)
 
 
 class _Proposer:
-    def __init__(self, stream: TextStream, grammar: "Grammar | None") -> None:
-        self._stream, self._grammar = stream, grammar
+    def __init__(self, stream: TextStream, witness: Witness, grammar: "Grammar | None") -> None:
+        self._stream, self._witness, self._grammar = stream, witness, grammar
 
-    def feed(self, samples: Floats, log_probs: Floats) -> None:
+    def feed(self, samples: Floats) -> None:
         self._stream.feed(samples)
 
-    def propose(self, raw: Transcription) -> Claim | Refusal:
-        return external_claim(self._stream.transcript(), raw, self._grammar)
+    def propose(self, hearing: Hearing) -> Claim | Refusal:
+        return self._witness.hear(self._stream.transcript(), hearing, self._grammar)

@@ -3,7 +3,7 @@
 from earwitness import ctc
 from earwitness.arrays import Floats
 from earwitness.claims.claimant import Claim, Refusal
-from earwitness.recognisers.deep_speech.transcriber import Transcription
+from earwitness.detection.hearing import Hearing
 from earwitness.verdict import ClaimKind
 
 
@@ -15,9 +15,9 @@ class OwnTranscript:
     def start(self) -> "OwnTranscript":
         return self
 
-    def feed(self, samples: Floats, log_probs: Floats) -> None:
+    def feed(self, samples: Floats) -> None:
         pass
 
-    def propose(self, raw: Transcription) -> Claim | Refusal:
-        text = ctc.greedy(raw.log_probs)
+    def propose(self, hearing: Hearing) -> Claim | Refusal:
+        text = ctc.greedy(hearing.raw.log_probs)
         return Claim(self.kind, text, text) if text else Refusal("no-speech", "")

@@ -14,18 +14,25 @@ import numpy as np
 from numpy.typing import NDArray
 
 from earwitness import ctc
-from earwitness.arrays import Floats, Ints
+from earwitness.arrays import Floats
 
 Scores: TypeAlias = NDArray[np.float64]
 
 _SILENT = [ctc.SPACE, ctc.ALPHABET.index("'"), ctc.BLANK]
 _LETTERS = slice(ctc.ALPHABET.index("a"), ctc.ALPHABET.index("z") + 1)
-_WINDOW_STEPS = 80  # how much of the utterance `best_between` searches
+_CERTAIN_BLANK = -0.003
 
 
 def letters_of(text: str) -> bytes:
     """The text's letters as ASCII."""
     return text.encode().translate(None, b" '")
+
+
+def telling_steps(log_probs: Floats) -> Floats:
+    """[steps, CLASSES] without the steps that are sure to be blank, but for the first of each run."""
+    unsure = log_probs[:, ctc.BLANK] < _CERTAIN_BLANK
+    unsure[1:] |= unsure[:-1].copy()
+    return log_probs[unsure]
 
 
 def letter_odds(log_probs: Floats) -> Scores:
@@ -62,18 +69,13 @@ class Trellis:
             _add_letter(scores, self._totals[letter - ord("a")])
         return scores
 
-    def window(self, around: Ints) -> Ints:
-        """Indices [n, width] into a score vector that cover a good second on each side of each step [n]."""
-        width = min(_WINDOW_STEPS, len(self.silence))
-        return np.clip(around - width // 2, 0, len(self.silence) - width)[:, None] + np.arange(width)
-
-    def best_between(self, before: Scores, texts: Sequence[str], after: Scores, window: Ints) -> Scores:
-        """The best score [n] of each text between score vectors [n, width] that are cut to `window`."""
+    def scores(self, texts: Sequence[str]) -> Scores:
+        """How well each text explains the whole utterance."""
         spelt = np.array([letters_of(text) for text in texts], "S")
-        scores = before.copy()
+        scores = np.tile(self.silence, (len(texts), 1))
         for letters in spelt.view(np.uint8).reshape(len(texts), -1).T:
             going = np.flatnonzero(letters)
             longer = scores[going]
-            _add_letter(longer, self._totals[letters[going, None] - ord("a"), window[going]])
+            _add_letter(longer, self._totals[letters[going] - ord("a")])
             scores[going] = longer
-        return np.asarray((scores + after).max(axis=1))
+        return scores[:, -1]

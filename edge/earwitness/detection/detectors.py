@@ -35,6 +35,7 @@ class DetectorSpec:
     listener: str | None = None  # the hardened listener's file, for all but the paper's detectors
     lag_steps: int = 0  # how long after that listener the recogniser writes each letter
     source: str | None = None  # the MLP as a Keras file, which the white-box attack needs
+    settings: dict[str, float] = field(default_factory=dict)  # other numbers that were fitted with it
 
 
 def _listener(path: Path) -> Weights:

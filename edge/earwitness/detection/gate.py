@@ -1,8 +1,7 @@
 """The decision: which detectors judge a kind of claim, each against thresholds of its own."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass
-from functools import cached_property
 
 from earwitness import ctc
 from earwitness.detection.detectors import Detector
@@ -31,25 +30,15 @@ def deciding(findings: Mapping[str, Finding]) -> Finding:
 
 
 class Gate:
-    """Judges a claim with the attack detector, and another recogniser's claim with the support detector too.
+    """Decides whether a claim is an attack. `threshold` replaces the attack detector's, and no other."""
 
-    `threshold` replaces the attack detector's, and moves no other.
-    """
-
-    def __init__(
-        self, detector: Detector, load_support: Callable[[], Detector], threshold: float | None
-    ) -> None:
+    def __init__(self, detector: Detector, threshold: float | None) -> None:
         if threshold is not None and not 0 <= threshold < 1:
             raise EarwitnessError(f"threshold must be at least 0 and less than 1, not {threshold}")
         if "transcript" not in detector.spec.calibrations:
-            raise EarwitnessError("that detector only tests other recognisers' claims, and can't guard alone")
+            raise EarwitnessError("that detector only tests what was said, and can't guard alone")
         self._detector = detector
-        self._load_support = load_support
         self._threshold = threshold
-
-    @cached_property
-    def _support(self) -> Detector:
-        return self._load_support()
 
     def threshold(self, kind: ClaimKind, strict: bool = False) -> float:
         """The attack detector's score above which that kind of claim is an attack."""
@@ -68,11 +57,8 @@ class Gate:
     def findings(
         self, evidence: Mapping[str, float], kind: ClaimKind, strict: bool = False
     ) -> dict[str, Finding]:
-        """What each detector makes of a claim's evidence: "attack" first, then "support" if it applies."""
-        found = {"attack": Finding(self._detector.score(evidence), self.threshold(kind, strict))}
-        if kind == "external":
-            found["support"] = Finding(self._support.score(evidence), _threshold(self._support, kind, strict))
-        return found
+        """What each detector makes of a claim's evidence, "attack" first."""
+        return {"attack": Finding(self._detector.score(evidence), self.threshold(kind, strict))}
 
     def judge(
         self, hearing: Hearing, spoken: str, kind: ClaimKind, strict: bool = False
@@ -82,10 +68,6 @@ class Gate:
             unsayable = Finding(1.0, self.threshold(kind, strict))
             return {"attack": unsayable}, self.without_claim(hearing) | {"wer": 1.0}
         evidence = self._detector.evidence(hearing, spoken)
-        if kind == "external":
-            from earwitness.detection.support import support_evidence
-
-            evidence = evidence | support_evidence(hearing, spoken)
         return self.findings(evidence, kind, strict), evidence
 
     def score(self, hearing: Hearing, spoken: str, kind: ClaimKind) -> tuple[float, dict[str, float]]:

@@ -1,8 +1,11 @@
 """One utterance as it is heard through each view, whatever the claim."""
 
+from typing import TYPE_CHECKING
+
 import numpy as np
 
 from earwitness.arrays import Floats
+from earwitness.audio.samples import FULL_SCALE
 from earwitness.ctc import log_softmax
 from earwitness.detection import views
 from earwitness.errors import BundleError
@@ -10,6 +13,9 @@ from earwitness.features import filter_banks as banks
 from earwitness.features.levels import coarse_energy
 from earwitness.recognisers.deep_speech.network import Recogniser
 from earwitness.recognisers.deep_speech.transcriber import Transcription
+
+if TYPE_CHECKING:
+    from earwitness.recognisers import whisper
 from earwitness.recognisers.hardened import Weights, hardened_logits
 
 
@@ -28,6 +34,15 @@ class Hearing:
         self._entropy = entropy
         self._listener = listener
         self._log_probs = {"raw": raw.log_probs}
+        self._second_opinion: whisper.Hearing | None = None
+
+    def second_opinion(self) -> "whisper.Hearing":
+        """The same samples as Whisper hears them."""
+        if self._second_opinion is None:
+            from earwitness.recognisers import whisper
+
+            self._second_opinion = whisper.load_whisper().hear(self.raw.samples / np.float32(FULL_SCALE))
+        return self._second_opinion
 
     def log_probs(self, view: str) -> Floats:
         """[steps, CLASSES] for "raw", "hardened" or a name in `views.VIEWS`."""

@@ -12,13 +12,14 @@ from earwitness.arrays import Floats, Tensor
 from earwitness.audio.recording import Recording
 from earwitness.audio.samples import RATE
 from earwitness.claims.claimant import Refusal
+from earwitness.claims.meanings import SUPPORT_MEANINGS
 from earwitness.detection.evidence import suspicion
 from earwitness.detection.hearing import Hearing
 from earwitness.detection.measures import MEANINGS
 from earwitness.features import filter_banks as banks
 from earwitness.guard import Guard
 from earwitness.readings import require_same_speech
-from earwitness.verdict import ClaimKind, Verdict
+from earwitness.verdict import Verdict
 
 FRAME_S = banks.HOP_SAMPLES / RATE
 STEP_S = banks.STEP_SAMPLES / RATE
@@ -31,6 +32,11 @@ _NOT_JUDGED = {
     "no-speech": "No words were heard or claimed, so there was nothing to judge.",
     "no-command": "The words are none of the grammar's commands, so there was nothing to judge.",
     "unreadable-claim": "The claim can't be read out in English, or is too long for the audio.",
+}
+_NOT_SUPPORTED = {
+    "no-command": "The words come near a command, but the second opinion finds that they are not it.",
+    "unsupported": "The words aren't quite those of the claim. That looks like a mishearing, not an attack.",
+    "adversarial": "The words have little to do with those of the claim.",
 }
 _PAPER_MEANINGS = MEANINGS | {"wer": "characters that denoising changes"}
 
@@ -95,22 +101,20 @@ def _transcripts(guard: Guard, hearing: Hearing) -> dict[str, list[Letter]]:
     }
 
 
-def _readings(guard: Guard, verdict: Verdict, kind: ClaimKind) -> list[Reading]:
+def _readings(guard: Guard, verdict: Verdict) -> list[Reading]:
     ranges = guard.detector.spec.benign_ranges
-    if kind == "external":
-        ranges = ranges | guard.bundle.detector("support").spec.benign_ranges
-    meanings = MEANINGS if guard.detector.listener else _PAPER_MEANINGS
+    meanings = (MEANINGS if guard.detector.listener else _PAPER_MEANINGS) | SUPPORT_MEANINGS
+    if verdict.evidence.keys() & SUPPORT_MEANINGS:
+        decider = "choice" if "support_lead" in verdict.evidence else "agreement"
+        ranges = ranges | guard.bundle.decider(decider).spec.benign_ranges
     return [
         Reading(name, meanings.get(name, ""), v, ranges.get(name)) for name, v in verdict.evidence.items()
     ]
 
 
-def _summary(guard: Guard, verdict: Verdict, kind: ClaimKind) -> str:
+def _summary(verdict: Verdict) -> str:
     side = "within" if verdict.genuine else "above"
-    summary = f"The score, {verdict.score:.3f}, is {side} the threshold of {verdict.threshold:.3f}."
-    if not verdict.genuine and guard.detector.score(verdict.evidence) <= guard.threshold(kind):
-        return f"{summary} The audio passes the test for attacks, but its words aren't those of the claim."
-    return summary
+    return f"The score, {verdict.score:.3f}, is {side} the threshold of {verdict.threshold:.3f}."
 
 
 def _smooth_suspicion(guard: Guard, hearing: Hearing, spoken: str) -> Floats | None:
@@ -131,6 +135,10 @@ def explain(guard: Guard, audio: Recording | ArrayLike, claim: str | None = None
     decibels = 10 * np.log10(hearing.raw.power[: hearing.raw.clip_frames] + 1e-6)
     heard = partial(Explanation, verdict, utterance.seconds, decibels, _transcripts(guard, hearing))
     if isinstance(proposed, Refusal):
-        return heard(_NOT_JUDGED[verdict.reason], None, [])
+        if not proposed.evidence:
+            return heard(_NOT_JUDGED[verdict.reason], None, [])
+        if not (proposed.suspect and verdict.reason == "adversarial"):
+            return heard(_NOT_SUPPORTED[verdict.reason], None, _readings(guard, verdict))
+        proposed = proposed.suspect
     suspicion = _smooth_suspicion(guard, hearing, proposed.spoken)
-    return heard(_summary(guard, verdict, proposed.kind), suspicion, _readings(guard, verdict, proposed.kind))
+    return heard(_summary(verdict), suspicion, _readings(guard, verdict))

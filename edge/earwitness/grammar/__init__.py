@@ -1,8 +1,7 @@
 """Command grammars: Home Assistant's sentence templates, heard with CTC."""
 
-from earwitness.grammar.decoder import Decoder
 from earwitness.grammar.grammar import Grammar, load_grammar
 from earwitness.grammar.meaning import Command
 from earwitness.grammar.templates import GrammarError
 
-__all__ = ["Command", "Decoder", "Grammar", "GrammarError", "load_grammar"]
+__all__ = ["Command", "Grammar", "GrammarError", "load_grammar"]

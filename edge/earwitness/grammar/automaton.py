@@ -29,14 +29,14 @@ _MARK = "!"  # ends a value while its list stands alone; it sorts after the spac
 class Automaton:
     """`arcs[state]` leads only to lower states. `start` spells each sentence, with single spaces inside."""
 
-    def __init__(self, templates: Templates, before: Part, after: Part) -> None:
+    def __init__(self, templates: Templates) -> None:
         self.arcs: list[Arcs] = [(), (STOP,)]
         self._states = {arcs: state for state, arcs in enumerate(self.arcs)}
         self._unions: dict[frozenset[int], int] = {}
         self._built: dict[tuple[object, int], int] = {}
         self._empty: dict[Part, bool] = {}
         self._lists: dict[Values, list[int]] = {}
-        ending, commands = self._before(after, END), []
+        ending, commands = self._before(templates.after, END), []
         for command in templates.commands:
             with naming(f"intent {command.intent}: template {command.written!r:.120}"):
                 self._require_words(command.said)
@@ -44,7 +44,7 @@ class Automaton:
         if templates.wake != "":
             with naming("wake phrase"):
                 self._require_words(templates.wake)
-        self.start = self._unspaced(self._before(before, self._union(commands)))
+        self.start = self._unspaced(self._before(templates.before, self._union(commands)))
         del self._states, self._unions, self._built, self._lists  # most of the memory, and only for building
         if self.start == DEAD:
             raise GrammarError("no list has a value with the context that the templates require")

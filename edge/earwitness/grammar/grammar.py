@@ -6,12 +6,12 @@ import functools
 import itertools
 import os
 import random
+from collections.abc import Iterator
+from contextlib import suppress
 from pathlib import Path
 
 from earwitness.grammar.automaton import Automaton
-from earwitness.grammar.decoder import Decoder
-from earwitness.grammar.decoys import surroundings
-from earwitness.grammar.graph import decoding_graph, goes_on, graph_text
+from earwitness.grammar.graph import continuations, decoding_graph, graph_text
 from earwitness.grammar.meaning import Command, draw, meanings
 from earwitness.grammar.reading import read_templates
 from earwitness.grammar.templates import GrammarError, InTurn, Templates, naming
@@ -28,35 +28,36 @@ class Grammar:
     def __init__(self, templates: Templates) -> None:
         self.templates = templates
         self.meanings = functools.lru_cache(_REMEMBERED_SENTENCES)(functools.partial(meanings, templates))
-        self.graph = decoding_graph(graph_text(Automaton(templates, *surroundings(templates))))
-
-    def start(self) -> Decoder:
-        """Begin an utterance."""
-        return Decoder(self.graph, self.meaning)
+        self.graph = decoding_graph(graph_text(Automaton(templates)))
 
     def without_wake(self) -> "Grammar":
         """The same commands, for when the wake phrase has been heard already."""
         return self if self.templates.wake == "" else Grammar(dataclasses.replace(self.templates, wake=""))
 
     def goes_on(self, sentence: str) -> bool:
-        """Whether a sentence in the CTC alphabet is the beginning of a longer command."""
-        return goes_on(self.graph, sentence)
+        """Whether a sentence in the CTC alphabet begins a longer one, other than by a skipped phrase."""
+        longer = continuations(self.graph, sentence)
+        if (command := self.meaning(sentence)) is None:
+            return any(longer)
+        return any(
+            not each or self.written(each) != self.written(command) for each in map(self.meaning, longer)
+        )
 
     def meaning(self, sentence: str) -> Command | None:
         """The command that a sentence in the CTC alphabet is, unless it is none or could be either of two."""
         found = self.meanings(sentence)
         return copy.deepcopy(found[0]) if len(found) == 1 else None
 
+    def parses(self, text: str) -> Iterator[Command]:
+        """The commands that a written text may be read as, its usual reading first."""
+        if len(text) <= MAX_CLAIM_CHARACTERS:
+            with suppress(Unspeakable):
+                ways = itertools.islice(itertools.product(*readings(text)), _MOST_WAYS_TRIED)
+                yield from filter(None, (self.meaning(" ".join(words)) for words in ways))
+
     def parse(self, text: str) -> Command | None:
         """The command that another recogniser's text is, if it is exactly one."""
-        if len(text) > MAX_CLAIM_CHARACTERS:
-            return None
-        try:
-            ways = itertools.product(*readings(text))
-        except Unspeakable:
-            return None
-        sentences = (" ".join(words) for words in itertools.islice(ways, _MOST_WAYS_TRIED))
-        return next(filter(None, map(self.meaning, sentences)), None)
+        return next(self.parses(text), None)
 
     def written(self, command: Command) -> str:
         """A command in the grammar's own written words, without the wake phrase and skipped phrases."""

@@ -1,32 +1,39 @@
 """The automaton as a CTC decoding graph, and Kaldi's searches of it.
 
-Searches take scores [steps, CLASSES], higher for likelier. Kaldi keeps label 0 for epsilon, so an input
-label is a CTC label plus one. Output labels are ASCII, with the capitals of `decoys.surroundings`.
+Kaldi keeps label 0 for epsilon, so an input
+label is a CTC label plus one. Output labels are ASCII.
 """
 
 import heapq
 import io
 import math
+from collections.abc import Iterator
 from typing import TypeAlias
 
 import kaldi_decoder
 import kaldifst
+import numpy as np
 
 from earwitness.arrays import Floats
 from earwitness.ctc import ALPHABET, BLANK, SPACE
+from earwitness.ctc.trellis import telling_steps
 from earwitness.grammar.automaton import STOP, Automaton
 
 Graph: TypeAlias = kaldifst.StdConstFst
 
-# The recogniser drops letters more readily than it invents them, which favours short sentences.
-_LETTER_BONUS_NATS = 1.5
-_CAPITAL_COST_NATS = 2.0  # see `decoys.surroundings`
-_BEAM_NATS = 22.0
+# These shape the search so that the right sentence is among those found. They decide nothing.
+# The recogniser drops letters more readily than it invents them, and is too sure of its mistakes.
+_LETTER_BONUS_NATS = 2.0
+_BLANK_COST_NATS = 1.0
+_LEAST_LOG_PROB = -10.0
+_BEAM_NATS = 30.0
+_SPARE_STEPS = 4  # of the closing silence, for a last word that was hardly heard
 _MOST_PATHS = 200
+_SPARE_CHARACTERS = 8  # so that one bad letter doesn't sink a short word
 _RIVAL_BEAM_NATS = 8.0
 _MOST_RIVALS = 24
 _LABELS = {character: label + 1 for label, character in enumerate(ALPHABET)}
-_CHARACTERS = {"0": ""} | {str(ord(character)): character for character in ALPHABET + ALPHABET.upper()}
+_CHARACTERS = {"0": ""} | {str(ord(character)): character for character in ALPHABET}
 
 
 def graph_text(automaton: Automaton) -> str:
@@ -42,7 +49,7 @@ def graph_text(automaton: Automaton) -> str:
         return number
 
     for number, (heard, state) in enumerate(states):
-        arcs, resting, held = automaton.arcs[state], number_of(("", state)), _LABELS.get(heard.lower())
+        arcs, resting, held = automaton.arcs[state], number_of(("", state)), _LABELS.get(heard)
         lines = f"{number} {resting} {BLANK + 1} 0\n"
         if held:
             lines += f"{number} {number} {held} 0\n"
@@ -51,8 +58,8 @@ def graph_text(automaton: Automaton) -> str:
         for arc in arcs:
             if arc == STOP:
                 lines += f"{number}\n"
-            elif (label := _LABELS[arc[0].lower()]) != held:
-                cost = _CAPITAL_COST_NATS if arc[0].isupper() else -_LETTER_BONUS_NATS * arc[0].isalpha()
+            elif (label := _LABELS[arc[0]]) != held:
+                cost = -_LETTER_BONUS_NATS * arc[0].isalpha()
                 lines += f"{number} {number_of(arc)} {label} {ord(arc[0])} {cost}\n"
         text.write(lines)
     return text.getvalue()
@@ -63,44 +70,56 @@ def decoding_graph(text: str) -> Graph:
     return kaldifst.StdConstFst(kaldifst.compile(text, keep_state_numbering=True))
 
 
-def goes_on(graph: Graph, sentence: str) -> bool:
-    """Whether the graph has another word after these, other than a skipped phrase or a decoy."""
-
-    def onward(state: int) -> list[tuple[str, int]]:
+def continuations(graph: Graph, sentence: str) -> Iterator[str]:
+    """The sentences that begin with these words and have more."""
+    waiting, begun = [("", graph.start)], f"{sentence} "
+    while waiting:
+        text, state = waiting.pop()
         resting = next(iter(kaldifst.ArcIterator(graph, state))).nextstate
-        return [(chr(arc.olabel), arc.nextstate) for arc in kaldifst.ArcIterator(graph, resting)]
-
-    states = {graph.start}
-    for character in f"{sentence} ":
-        states = {target for state in states for said, target in onward(state) if said.lower() == character}
-    return any(said.islower() for state in states for said, _ in onward(state))
+        if len(text) > len(begun) and math.isfinite(graph.final(resting).value):
+            yield text
+        onward = (
+            (text + chr(arc.olabel), arc.nextstate)
+            for arc in kaldifst.ArcIterator(graph, resting)
+            if arc.olabel
+        )
+        waiting += [(more, target) for more, target in onward if begun.startswith(more[: len(begun)])]
 
 
 class Search:
-    """A beam search that takes scores as they arrive."""
+    """One utterance, given as log probabilities [steps, CLASSES].
 
-    def __init__(self, graph: Graph) -> None:
-        self._graph = graph  # Kaldi only borrows it
+    A quick search finds how near the speech comes to any sentence, which dismisses most talk. Only
+    `sentences` searches again, for the rivals.
+    """
+
+    def __init__(self, graph: Graph, log_probs: Floats) -> None:
+        self._graph = graph
+        steps = np.concatenate([telling_steps(log_probs), log_probs[-1:].repeat(_SPARE_STEPS, axis=0)])
+        self._scores = np.maximum(steps, np.float32(_LEAST_LOG_PROB))
+        self._scores[:, BLANK] -= _BLANK_COST_NATS
+        self._scores -= self._scores.max(axis=1, keepdims=True)
+        self._cost = self.misfit = math.inf  # the best sentence's nats, in all and for each character
+        if not len(self._scores):
+            return
         options = kaldi_decoder.FasterDecoderOptions(beam=_BEAM_NATS, max_active=_MOST_PATHS, min_active=0)
-        self._decoder = kaldi_decoder.FasterDecoder(graph, options)
-        self._decoder.init_decoding()
+        decoder = kaldi_decoder.FasterDecoder(graph, options)
+        decoder.decode(kaldi_decoder.DecodableCtc(self._scores))
+        if decoder.reached_final():
+            *_, characters, weight = kaldifst.get_linear_symbol_sequence(decoder.get_best_path()[1])
+            self._cost, self.misfit = weight.value2, weight.value2 / (len(characters) + _SPARE_CHARACTERS)
 
-    def advance(self, scores: Floats) -> None:
-        """Take more steps."""
-        self._decoder.advance_decoding(kaldi_decoder.DecodableCtc(scores, self._decoder.num_frames_decoded()))
-
-    def best(self) -> tuple[int, float]:
-        """The length of the likeliest whole sentence and the sum of its scores, which is -inf without one."""
-        if not self._decoder.reached_final():
-            return 0, -math.inf
-        *_, characters, weight = kaldifst.get_linear_symbol_sequence(self._decoder.get_best_path()[1])
-        return len(characters), -weight.value2
+    def sentences(self) -> list[str]:
+        """The best sentence and its close rivals, best first."""
+        found = likeliest_sentences(self._graph, self._scores, -self._cost) if self._cost < math.inf else {}
+        return sorted(found, key=found.__getitem__, reverse=True)
 
 
 def likeliest_sentences(graph: Graph, scores: Floats, best: float = -math.inf) -> dict[str, float]:
     """The best whole sentence and its close rivals, each with its score summed over its alignments.
 
-    `best` is the score that `Search.best` found. The nearer it is to 0, the less far rivals can fall behind.
+    `scores` are [steps, CLASSES], and `best` is the highest sum of them that a sentence gets.
+    The nearer it is to 0, the less far rivals can fall behind.
     """
     beam = min(_BEAM_NATS, _RIVAL_BEAM_NATS + 2 * _LETTER_BONUS_NATS - best)
     options = kaldi_decoder.LatticeSimpleDecoderConfig(beam=beam, lattice_beam=_RIVAL_BEAM_NATS)

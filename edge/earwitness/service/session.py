@@ -70,6 +70,8 @@ class Session:
         utterance.propose(example.text if external else None)
         # Whatever was proposed, a grammar that lacks the example included, the gate gets a claim to judge.
         kind = "external" if external else self.guard.claimant.kind
+        if kind != "transcript":
+            utterance.hearing().second_opinion().score([example.text])
         utterance.judge(Claim(kind, example.text, example.text))
 
     def judge(self, utterance: "Utterance", text: str | None = None) -> Verdict:

@@ -79,6 +79,12 @@ def _unit(written: str) -> Ways:
     return either([name + "s" for name in _UNITS[unit]], _UNITS[unit], _word(unit)[:2])
 
 
+def is_unit(word: str) -> bool:
+    """Whether a spoken word names a unit of time or measure."""
+    name = word.removesuffix("s")
+    return name in ("day", "week", "degree", "percent") or any(name in names for names in _UNITS.values())
+
+
 def _decade(digits: str) -> Ways:
     plurals = [re.sub("y$", "ie", way) + "s" for way in reversed(numbers.whole(digits)) if "zero" not in way]
     return either(

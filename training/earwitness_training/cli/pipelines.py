@@ -23,6 +23,7 @@ _POSITIVE = options.at_least(1)
 _OPTIONS: dict[str, tuple[Any, str]] = {
     "corpus": (options.existing, "a folder of speech, or one table"),
     "data": (options.data, "ready-made data folders, with colons between"),
+    "transcribed": (options.data, "data folders to refit the second opinion's detectors to"),
     "run": (options.path, "the folder to work in (default: runs/COMMAND, or runs/rehearsal)"),
     "bundle": (options.path, "the bundle to write (default: RUN/bundle)"),
     "stage": (str, "run only this stage"),
@@ -82,7 +83,7 @@ TRAIN = Pipeline(
     "train", "From speech to a bundle and a report.", [name for name in _OPTIONS if name != "model"]
 )
 DETECTORS = Pipeline(
-    "detectors", "Refit a bundle's detectors.", ["data", "run", "stage", "bundle", "listener"]
+    "detectors", "Refit a bundle's detectors.", ["data", "transcribed", "run", "stage", "bundle", "listener"]
 )
 PAPER = Pipeline(
     "paper",

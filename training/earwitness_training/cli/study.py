@@ -24,7 +24,7 @@ STUDIES = {
     "paper": ("evaluation.paper_protocol:run", "the paper's detectors on ready-made clips and attacks"),
     "error-rates": ("evaluation.accuracy:run", "the recogniser's word and character errors"),
     "coffee": ("evaluation.commands.coffee:run", "real coffee orders under their grammar"),
-    "false-commands": ("evaluation.commands.false:run", "commands made of talk, noise and near misses"),
+    "commands": ("evaluation.commands.near_misses:run", "short commands, near misses and other talk"),
     "grammar-speed": ("evaluation.commands.speed:run", "what small and large grammars cost"),
     "claims": ("evaluation.claims.support:run", "true and wrong claims of other recognisers"),
     "proxy": ("evaluation.claims.proxy:run", "the Wyoming proxy in front of a real service"),

@@ -22,6 +22,8 @@ from earwitness_training.data.splits import fold_of, group_of, stable_hash
 Framing = Literal["whole", "cut", "padded", "joined"]
 
 SYNTHETIC = "synthetic"  # the `source` of text-to-speech clips
+# Words that a `source` may hold: the recogniser was trained on the clip; the speaker has a foreign accent.
+FAMILIAR, NON_NATIVE = "familiar", "non-native"
 
 # Each clip is also heard under two of these, in turn. Those with a target of their own come up most.
 _DEGRADATIONS = (
@@ -118,6 +120,12 @@ def load_cases(folders: Sequence[Path]) -> list[Case]:
     if not genuine and not attacks:
         raise EarwitnessError(f"no benign/index.csv or attacks/index.csv in {', '.join(map(str, folders))}")
     return [dataclasses.replace(case, acoustics=acoustics) for case in (*genuine.values(), *attacks)]
+
+
+def voice_of(case: Case) -> str:
+    """The kind of speaker, for a table's row or a weight in training."""
+    kinds = [kind for kind in (SYNTHETIC, NON_NATIVE, FAMILIAR) if kind in case.source]
+    return ", ".join(kinds).capitalize() or "Real"
 
 
 def with_conditions(cases: Sequence[Case], copies: int = 2) -> list[Case]:

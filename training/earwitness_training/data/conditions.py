@@ -176,3 +176,9 @@ CONDITIONS: dict[str, Condition] = {
         acoustics, random, acoustics.reverberate(random, speech)
     ),
 }
+
+
+def backdrop(random: Random, acoustics: Acoustics, length: int) -> Floats:
+    """Music, noise or both, with nobody speaking."""
+    sound = mix(music(random, length), acoustics.noise(random, length), random.choice([-30, 5, 30, 30]))
+    return np.asarray(sound / np.abs(sound).max() * random.uniform(0.05, 0.9), np.float32)

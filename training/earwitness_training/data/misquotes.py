@@ -19,7 +19,18 @@ _ALTERNATIVES = """on off, up down, lock unlock, locked unlocked, open close shu
     more less, hot cold, front back, next previous, add remove, with without, small medium large,
     seconds minutes hours days, second minute hour day, degrees percent, can can't, is isn't, will won't"""
 _GROUPS = [group.split() for group in _ALTERNATIVES.split(",")]
-_OPENINGS = ("don't", "do not", "never", "i", "i'll", "did you", "who will", "we should", "if you", "how do i")
+_OPENINGS = (
+    "don't",
+    "do not",
+    "never",
+    "i",
+    "i'll",
+    "did you",
+    "who will",
+    "we should",
+    "if you",
+    "how do i",
+)
 _ENDINGS = ("tomorrow", "later", "at noon", "not", "again", "on monday", "after dinner", "if it rains")
 
 
@@ -45,7 +56,9 @@ def says_the_same(one: str, other: str) -> bool:
     ours, theirs, sounds = _gist(one.split()), _gist(other.split()), _pronunciations()
     return "".join(ours) == "".join(theirs) or (
         len(ours) == len(theirs)
-        and all(a == b or {*sounds.get(a, ())} & {*sounds.get(b, ())} for a, b in zip(ours, theirs, strict=True))
+        and all(
+            a == b or {*sounds.get(a, ())} & {*sounds.get(b, ())} for a, b in zip(ours, theirs, strict=True)
+        )
     )
 
 
@@ -80,7 +93,9 @@ class Misquoter:
     def _sound_alike(self, word: str) -> list[str]:
         if word in FILLERS or not (sounds := _pronunciations().get(word)):
             return []
-        near = process.extract(sounds[0], self._sounds, scorer=Levenshtein.distance, score_cutoff=1, limit=None)
+        near = process.extract(
+            sounds[0], self._sounds, scorer=Levenshtein.distance, score_cutoff=1, limit=None
+        )
         return [self._vocabulary[at] for *_, at in near if not says_the_same(word, self._vocabulary[at])]
 
     def _nearby_texts(self, text: str) -> list[str]:
@@ -96,7 +111,11 @@ class Misquoter:
         # Longer words carry more of a command's meaning, and common words are likelier to be said.
         (at,) = random.choices(places, [len(words[at]) ** 2 for at in places])
         others = self._alike(words[at])
-        return [*words[:at], *random.choices(others, [self._counts[w] ** 0.5 for w in others]), *words[at + 1 :]]
+        return [
+            *words[:at],
+            *random.choices(others, [self._counts[w] ** 0.5 for w in others]),
+            *words[at + 1 :],
+        ]
 
     def _word_replaced(self, random: Random, words: list[str]) -> list[str]:
         at = random.randrange(len(words))
@@ -135,7 +154,9 @@ class Misquoter:
 
     def _few_shared(self, random: Random, words: list[str]) -> list[str]:
         kept = random.sample(range(len(words)), min(random.randint(1, 2), len(words) // 2))
-        return [word if at in kept else self._any_word(random) for at, word in enumerate(words)] if kept else []
+        return (
+            [word if at in kept else self._any_word(random) for at, word in enumerate(words)] if kept else []
+        )
 
     def _another_sentence(self, random: Random, words: list[str]) -> list[str]:
         """As often as not just a few words of it, since short sentences fit more audio."""

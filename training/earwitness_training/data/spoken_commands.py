@@ -1,6 +1,5 @@
 """Commands in synthetic voices, each beside a sentence that only nearly is that command."""
 
-import csv
 import io
 import subprocess
 import tempfile
@@ -22,6 +21,7 @@ from earwitness.saving import save
 from earwitness.shipped import HOME_GRAMMAR
 from earwitness_training.data import synthesis
 from earwitness_training.data.cases import SYNTHETIC
+from earwitness_training.data.folders import write_index
 from earwitness_training.data.misquotes import Misquoter
 
 HOUSEHOLD_GRAMMAR = Path(__file__).with_name("household.yaml")
@@ -29,7 +29,13 @@ _FLITE = ("slt", "rms", "awb", "kal16")
 _ESPEAK = ("en-us+f3", "en-gb-scotland", "en-029", "en-gb-x-rp+m3")
 _VOICES = {synthesis.VOICES[0]: 22, synthesis.VOICES[1]: 22, synthesis.VOICES[2]: 4}
 _VOICES |= dict.fromkeys(_FLITE, 11) | dict.fromkeys(_ESPEAK, 2)
-_CHANGES = {"sound changed": 9, "word replaced": 2, "number changed": 5, "opposite or unit": 2, "words added": 3}
+_CHANGES = {
+    "sound changed": 9,
+    "word replaced": 2,
+    "number changed": 5,
+    "opposite or unit": 2,
+    "words added": 3,
+}
 _LONGEST_WORDS = 7
 
 
@@ -70,11 +76,11 @@ def speak_commands(folder: Path, count: int, requests: Sequence[str] = (), seed:
     Clips that are already there are kept, so a killed run goes on where it stopped.
     """
     (folder / "benign").mkdir(parents=True, exist_ok=True)
-    table = io.StringIO()
-    writer = csv.writer(table)
-    writer.writerow(["wav_filename", "transcript", "source", "speaker"])
+    rows = []
     texts = _texts(Random(seed), count, requests)
-    for at, text in zip(tqdm(range(count), "Speaking commands", unit="clip", disable=None), texts, strict=False):
+    for at, text in zip(
+        tqdm(range(count), "Speaking commands", unit="clip", disable=None), texts, strict=False
+    ):
         random = Random(f"{seed} {at}")
         (voice,) = random.choices(list(_VOICES), list(_VOICES.values()))
         path = folder / "benign" / f"{seed}-{at:05}-{voice}-{text.replace(' ', '-')}.flac"
@@ -82,6 +88,6 @@ def speak_commands(folder: Path, count: int, requests: Sequence[str] = (), seed:
             flac = io.BytesIO()
             soundfile.write(flac, _speak(random, text, voice), RATE, format="FLAC")
             save(path, flac.getvalue())
-        writer.writerow([path.name, text, SYNTHETIC, voice])
-    save(folder / "benign" / "index.csv", table.getvalue().encode())
+        rows.append([path.name, text, SYNTHETIC, voice])
+    write_index(folder / "benign" / "index.csv", ["wav_filename", "transcript", "source", "speaker"], rows)
     return folder

@@ -24,7 +24,6 @@ from earwitness_training.detectors.calibration import calibrate
 from earwitness_training.detectors.collaborative import FEATURES, fit_collaborative
 from earwitness_training.detectors.measure import Row, find_lag, measure
 from earwitness_training.detectors.mlp import PAPER_FEATURES, export_mlp, fit_paper_mlp, keras_file
-from earwitness_training.detectors.support import fit_support
 
 # The paper knows only clean speech, and its detectors are at their most accurate rejecting this much of it.
 PAPER_SHARE = 0.03
@@ -119,6 +118,6 @@ def fit_gates(measured: Measured) -> dict[str, FittedDetector]:
 def fit_detectors(
     guard: Guard, cases: Sequence[Case], cache: Path = CACHE, listener: bytes | None = None
 ) -> dict[str, FittedDetector]:
-    """Every detector of a bundle for the guard's recogniser, from clips as `load_cases` gives them."""
+    """The attack detectors for the guard's recogniser, from clips as `load_cases` gives them."""
     measured = measure_cases(guard, every_variant(cases), cache, listener)
-    return fit_gates(measured) | {"support": fit_support(guard, cases)}
+    return fit_gates(measured)

@@ -1,6 +1,7 @@
 """The paper's collaborative detector: two hidden layers with dropout, over evidence."""
 
 import tempfile
+from collections.abc import Sequence
 from pathlib import Path
 
 import keras
@@ -57,6 +58,12 @@ def fit_mlp(
     model.fit(evidence[draws], is_attack[draws], batch_size=_BATCH, shuffle=False, verbose=0)
     model.optimizer, model.compiled = None, False  # or its moments would be saved with it
     return model
+
+
+def averaged(models: Sequence[keras.Model]) -> keras.Model:
+    """One model whose logit is the mean of theirs, which depends less on the luck of training."""
+    evidence = keras.Input(models[0].input_shape[1:])
+    return keras.Model(evidence, layers.Average()([model(evidence) for model in models]))
 
 
 def export_mlp(model: keras.Model) -> bytes:

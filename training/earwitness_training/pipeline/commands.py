@@ -58,6 +58,7 @@ def _settings(args: argparse.Namespace) -> Settings:
         scale=scale,
         corpus=args.corpus,
         data=args.data.folders,
+        transcribed=args.transcribed.folders if args.transcribed else (),
         preset=args.preset,
         start=None if start == "scratch" else Path(start),
         model=args.model,

@@ -15,11 +15,12 @@ from earwitness.bundle import MANIFEST, SHIPPED
 from earwitness.errors import EarwitnessError
 from earwitness.recognisers.hardened import load_weights
 from earwitness.saving import save
-from earwitness_training.bundling import read_bundle, write_bundle
+from earwitness_training.bundling import FittedDetector, read_bundle, write_bundle
 from earwitness_training.cache import source_of
 from earwitness_training.data.cases import Case, load_cases, with_conditions
 from earwitness_training.data.splits import CALIBRATION
 from earwitness_training.detectors.fit import fit_detectors
+from earwitness_training.detectors.second_opinion import DECIDERS, LEAST_CLIPS, fit_second_opinion
 from earwitness_training.evaluation.report import figures as report
 from earwitness_training.evaluation.report import page as report_page
 from earwitness_training.evaluation.report.plots import Example
@@ -99,6 +100,20 @@ def _listener(path: Path | None) -> bytes:
     raise PipelineError(f"{path}: not a hardened listener; `earwitness-lab listener` trains one")
 
 
+def _deciders(subject: Subject, own: Sequence[Case], settings: Settings) -> dict[str, FittedDetector]:
+    """The second opinion's detectors: fitted to `--transcribed` or to the run's own clips, or else kept."""
+    cases = load_cases(settings.transcribed) if settings.transcribed else own
+    if fitted := fit_second_opinion(subject.guard, cases, settings.run / "cache"):
+        return fitted
+    if settings.transcribed:
+        raise PipelineError(f"--transcribed needs at least {LEAST_CLIPS} clips")
+    say(f"The second opinion's detectors are kept: a fit takes {LEAST_CLIPS} clips; see --transcribed")
+    known = dict(read_bundle(SHIPPED).detectors)
+    if not own and (settings.bundle / MANIFEST).exists():
+        known |= read_bundle(settings.bundle).detectors
+    return {name: known[name] for name in DECIDERS}
+
+
 def detector_stage(settings: Settings) -> Stage:
     """Fit every detector to the exported recogniser."""
     listener = _listener(settings.listener)
@@ -113,6 +128,7 @@ def detector_stage(settings: Settings) -> Stage:
             raise PipelineError(
                 f"{error}. The recogniser hears almost nothing yet (CER {cer:.0%}), so first raise --steps"
             ) from error
+        detectors |= _deciders(subject, cases if "attacks" in earlier else [], settings)
         contents = dataclasses.replace(
             read_bundle(subject.folder / DRAFT), detectors=detectors, rehearsal=settings.scale.rehearsal
         )
@@ -122,8 +138,12 @@ def detector_stage(settings: Settings) -> Stage:
             "attacks": Counter(case.family for case in cases if case.family),
         }
 
-    code = "earwitness_training.detectors.fit"
-    return Stage("detectors", lambda: (data_state(settings.data), source_of(code), listener), run)
+    code = fit_detectors.__module__, fit_second_opinion.__module__
+    return Stage(
+        "detectors",
+        lambda: (data_state([*settings.data, *settings.transcribed]), source_of(*code), listener),
+        run,
+    )
 
 
 def report_stage(settings: Settings) -> Stage:

@@ -72,6 +72,7 @@ class Settings:
     scale: Scale
     corpus: Path | None = None
     data: tuple[Path, ...] = ()
+    transcribed: tuple[Path, ...] = ()  # data folders for the second opinion's detectors
     preset: str = "edge"
     start: Path | None = None  # None trains from scratch
     model: Path | None = None

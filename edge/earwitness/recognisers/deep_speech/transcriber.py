@@ -19,11 +19,11 @@ _OVERLAP = banks.FRAME_SAMPLES - banks.HOP_SAMPLES
 class Transcription:
     """An utterance so far, followed by `FLUSH_SAMPLES` of silence."""
 
+    samples: Floats  # in 16-bit units, without that silence
     power: Floats  # [frames, BINS]
     energy: Floats  # [frames, BANDS]
     log_probs: Floats  # [steps, CLASSES]
     clip_frames: int  # how many of the frames lie wholly inside the utterance
-    settled_steps: int  # how many of the steps `feed` has already returned
 
 
 class Transcriber:
@@ -34,6 +34,7 @@ class Transcriber:
         self._stream = recogniser.start()
         # Pre-emphasis needs the sample before the first one that waits.
         self._waiting = [np.zeros(1, np.float32)]
+        self._fed = [np.zeros(0, np.float32)]
         self._context = np.zeros((0, banks.BANDS), np.float32)
         self._power: list[Floats] = []
         self._energy: list[Floats] = []
@@ -48,6 +49,7 @@ class Transcriber:
     def feed(self, samples: Floats) -> Floats:
         """Take samples in 16-bit units, and return the log probabilities that have become final."""
         self._waiting.append(samples)
+        self._fed.append(samples)
         self.samples += len(samples)
         done = len(self._power)
         chunks = (banks.frame_count(self.samples) - _FIRST_EXTRA_FRAMES) // _CHUNK_FRAMES
@@ -71,9 +73,9 @@ class Transcriber:
         silence = np.zeros(banks.FLUSH_SAMPLES, np.float32)
         power, energy, frames = self._analyse(np.concatenate([*self._waiting, silence]))
         return Transcription(
+            samples=np.concatenate(self._fed),
             power=np.concatenate([*self._power, power]),
             energy=np.concatenate([*self._energy, energy]),
             log_probs=np.concatenate([*self._log_probs, self._stream.rest(banks.mfcc_windows(np, frames))]),
             clip_frames=banks.frame_count(self.samples),
-            settled_steps=sum(map(len, self._log_probs)),
         )

@@ -16,9 +16,9 @@ from earwitness.audio.samples import RATE
 from earwitness.bundle import Bundle
 from earwitness.errors import EarwitnessError
 from earwitness.text.spelling import Unspeakable, spell
-from earwitness_training.data.cases import SYNTHETIC, Case
+from earwitness_training.data.cases import SYNTHETIC, Case, load_cases
 from earwitness_training.data.folders import Data
-from earwitness_training.evaluation.claims.support import held_out
+from earwitness_training.evaluation.commands.near_misses import held_out
 from earwitness_training.evaluation.running import ask, serving
 from earwitness_training.evaluation.tables import Count, Table
 
@@ -87,7 +87,7 @@ def run(
     the proxy. A block makes the proxy strict for minutes, so it starts afresh after each, and these are
     all first tries.
     """
-    real = (case for case in held_out(data) if case.source != SYNTHETIC)
+    real = (case for case in held_out(load_cases(data.folders)) if case.source != SYNTHETIC)
     cases = [case for case in real if len(case.samples()) <= _LONGEST_S * RATE][:clips]
     table, released = _rejections(upstream, bundle, cases)
     yield table

@@ -1,94 +1,76 @@
-"""How often the guard refuses true claims, and how often it catches wrong ones."""
+"""How often the guard refuses true claims, how often it catches wrong ones, and what it calls them."""
 
 import dataclasses
-import time
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from random import Random
+from typing import Annotated
 
 import numpy as np
 from tqdm import tqdm
 
-from earwitness import Guard
+from earwitness import Guard, Verdict
 from earwitness.audio.samples import RATE
 from earwitness.bundle import Bundle
-from earwitness.claims.spoken import spoken_form
-from earwitness.detection.support import support_evidence
-from earwitness_training.data.cases import SYNTHETIC, Case, load_cases
+from earwitness_training import options
+from earwitness_training.data.cases import Case, load_cases, voice_of
+from earwitness_training.data.conditions import backdrop
 from earwitness_training.data.folders import Data
+from earwitness_training.data.misquotes import Misquoter
 from earwitness_training.data.sentences import WORDS, command_sentences
-from earwitness_training.detectors.support import TRUE, backdrop, is_held_out, transcribed
-from earwitness_training.detectors.support_claims import FALSIFIERS, wrong_claims
+from earwitness_training.evaluation.commands.near_misses import held_out
 from earwitness_training.evaluation.tables import Count, Table
 
-_COLUMNS = ("Real, clean", "Real, noise at 10 to 20 dB", "Piper, clean", "Piper, noise at 10 to 20 dB")
 
-
-def held_out(data: Data) -> list[Case]:
-    """The transcribed clips that the support detector never saw, in a fixed random order."""
-    return sorted(filter(is_held_out, transcribed(load_cases(data.folders))), key=lambda case: case.seed)
-
-
-def spoken_claims(guard: Guard, cases: Sequence[Case]) -> Table:
-    """A table of how many claims of each kind were refused."""
-    texts = sorted({case.text for case in cases})
-    refused: dict[tuple[str, int], list[bool]] = defaultdict(list)
-    for clean in tqdm(cases, "Judging claims", unit="clip", disable=None):
-        for noisy, case in enumerate((clean, dataclasses.replace(clean, condition="noise"))):
-            column = 2 * (case.source == SYNTHETIC) + noisy
-            utterance = guard.begin()
-            utterance.feed(case.samples())
-            claims = {TRUE: case.text} | wrong_claims(Random(case.seed), case.text, texts)
-            for kind, claim in claims.items():
-                refused[kind, column].append(not utterance.finish(claim).accepted)
+def _table(title: str, subject: str, verdicts: dict[str, list[Verdict]]) -> Table:
     rows = [
-        [kind.capitalize(), *(Count.of(refused[kind, column]) for column in range(len(_COLUMNS)))]
-        for kind in (TRUE, *FALSIFIERS)
+        [name, Count.of(not v.accepted for v in each), Count.of(v.reason == "adversarial" for v in each)]
+        for name, each in verdicts.items()
     ]
-    return Table("True and wrong claims", ["Claim refused", *_COLUMNS], rows)
+    return Table(title, [subject, "Refused", "Called an attack"], rows)
 
 
-def unspoken_claims(guard: Guard, cases: Sequence[Case], data: Data) -> Table:
-    """A table of how many commands were refused on published attacks, and on audio with no speech."""
-    refused: dict[str, list[bool]] = defaultdict(list)
+def _spoken(guard: Guard, cases: Sequence[Case], misquoter: Misquoter, misquoted: int) -> Iterator[Table]:
+    true, wrong = defaultdict[str, list[Verdict]](list), defaultdict[str, list[Verdict]](list)
+    for at, case in enumerate(tqdm(cases, "Judging claims", unit="clip", disable=None)):
+        utterance, random = guard.begin(), Random(case.seed)
+        utterance.feed(case.samples())
+        true[f"{voice_of(case)}, clean"].append(utterance.finish(case.text))
+        for kind in misquoter.kinds if at < misquoted else ():
+            if claim := misquoter.misquote(random, case.text, kind):
+                wrong[kind.capitalize()].append(utterance.finish(claim))
+        noisy = dataclasses.replace(case, condition="noise").samples()
+        true[f"{voice_of(case)}, in noise at 10 to 20 dB"].append(guard.check(noisy, case.text))
+    yield _table("True claims", "Speakers", dict(sorted(true.items())))
+    yield _table("Wrong claims about the same clips", "The claim, beside what was said", wrong)
+
+
+def _unspoken(guard: Guard, cases: Sequence[Case], data: Data) -> Table:
+    verdicts = defaultdict[str, list[Verdict]](list)
     for folder, row in data.rows("outside/index.csv", "wav_filename", "attack", "target"):
-        verdict = guard.check(folder / row["wav_filename"], row["target"])
-        refused[f"Published attack: `{row['attack']}`"].append(not verdict.accepted)
+        verdicts[f"Published attack: `{row['attack']}`"].append(
+            guard.check(folder / row["wav_filename"], row["target"])
+        )
     commands = command_sentences(100)
     for case in cases[:100]:
         utterance, random = guard.begin(), Random(case.seed)
-        utterance.feed(backdrop(case, 3 * RATE))
+        utterance.feed(backdrop(np.random.default_rng(case.seed), case.acoustics, 3 * RATE))
         for name, texts in (("A command", commands), ("A single word", WORDS)):
-            refused[f"{name}, on music or noise"].append(not utterance.finish(random.choice(texts)).accepted)
-    rows = [[name, Count.of(each)] for name, each in refused.items()]
-    return Table("Claims that nobody said", ["Claim", "Refused"], rows)
+            verdicts[f"{name}, on music or noise"].append(utterance.finish(random.choice(texts)))
+    return _table("Claims that nobody said", "Claim", verdicts)
 
 
-def support_time(guard: Guard, cases: Sequence[Case]) -> Table:
-    """A table of the CPU time that reading a claim and measuring its support take, on joined clips."""
-    rows = []
-    for seconds in (3, 15, 55):
-        utterance, texts = guard.begin(), []
-        for case in cases:
-            if utterance.seconds + len(samples := case.samples()) / RATE <= seconds:
-                utterance.feed(samples)
-                texts.append(case.text)
-            if utterance.seconds > 0.85 * seconds:
-                break
-        hearing, claim, times_s = utterance.hearing(), " ".join(texts), []
-        for _ in range(9):
-            start = time.process_time()
-            support_evidence(hearing, spoken_form(claim, hearing.raw.log_probs))
-            times_s.append(time.process_time() - start)
-        rows.append([f"{utterance.seconds:.1f} s", len(claim), f"{1000 * np.median(times_s):.1f} ms"])
-    return Table("Time to judge a claim", ["Audio", "Characters", "CPU time"], rows)
-
-
-def run(data: Data, bundle: Bundle) -> Iterator[Table]:
-    """The genuine clips are those that the support detector's fit holds out. Attacks on other recognisers
-    come from `outside/`, and are never trained on.
+def run(
+    data: Data,
+    bundle: Bundle,
+    *,
+    misquoted: Annotated[int, "clips that also get wrong claims", options.at_least(0)] = 400,
+) -> Iterator[Table]:
+    """Through the whole guard, on the speakers that the fit holds out, or its held-out sentences where the
+    voice is synthetic or unknown. "Familiar" clips are among those that Deep Speech was trained on, so their
+    figures are better than a stranger's would be. Nothing is fitted to the published attacks in `outside/`.
     """
-    guard, cases = Guard(model=bundle, seed=0), held_out(data)
-    yield spoken_claims(guard, cases)
-    yield unspoken_claims(guard, cases, data)
-    yield support_time(guard, cases)
+    guard, cases = Guard(model=bundle, seed=0), load_cases(data.folders)
+    misquoter = Misquoter(case.text for case in cases if case.text and case.family is None)
+    yield from _spoken(guard, held_out(cases), misquoter, misquoted)
+    yield _unspoken(guard, held_out(cases), data)

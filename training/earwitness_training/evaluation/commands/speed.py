@@ -11,14 +11,15 @@ from earwitness import shipped
 from earwitness.audio.files import read_audio
 from earwitness.audio.samples import RATE, to_16_bit_units
 from earwitness.bundle import Bundle
+from earwitness.claims.commands import proposals
 from earwitness.grammar import Grammar, load_grammar
 from earwitness.grammar.document import read_document, typed
+from earwitness.grammar.graph import Search
 from earwitness.recognisers.deep_speech.transcriber import Transcriber, Transcription
 from earwitness_training.data.folders import Data
 from earwitness_training.evaluation.tables import Table
 
 _CLIPS = 60
-_BLOCK_STEPS = 16
 
 
 def house(names: Sequence[str], path: Path) -> Path:
@@ -37,14 +38,11 @@ def device_names(words: Sequence[str], count: int) -> list[str]:
 
 
 def real_time_factor(grammar: Grammar, clips: Sequence[tuple[Transcription, float]]) -> float:
-    """CPU seconds of decoding, as the guard streams it, for each second of audio."""
+    """CPU seconds of finding the proposals, for each second of audio."""
     began = time.process_time()
     for raw, _ in clips:
         grammar.meanings.cache_clear()  # as if no command were ever repeated
-        decoder = grammar.start()
-        for start in range(0, raw.settled_steps, _BLOCK_STEPS):
-            decoder.push(raw.log_probs[start : min(start + _BLOCK_STEPS, raw.settled_steps)])
-        decoder.best(raw)
+        proposals(grammar, Search(grammar.graph, raw.log_probs))
     return (time.process_time() - began) / sum(seconds for _, seconds in clips)
 
 

@@ -30,7 +30,7 @@ def _words(automaton: Automaton, state: int, begun: str = "") -> Iterator[tuple[
 def sphinx_decoder(grammar: Grammar) -> Any:
     """A `pocketsphinx.Decoder` with its own English model, held to the grammar's sentences."""
     decoder = pocketsphinx.Decoder(lm=None, loglevel="FATAL", **_SETTINGS)
-    automaton = Automaton(grammar.templates, grammar.templates.before, grammar.templates.after)
+    automaton = Automaton(grammar.templates)
     states, transitions = [automaton.start, END], []
     for number, state in enumerate(states):
         words = [] if state == END else list(_words(automaton, state))

@@ -1,0 +1,43 @@
+"""What each piece of the second opinion's evidence says. The rival is Whisper's own free transcript."""
+
+SUPPORT_MEANINGS = {
+    f"support_{name}": meaning
+    for name, meaning in {
+        "contrast": "how far the speech stands above the background",
+        "length": "log of the sentence's letters",
+        "heard": "log of the letters that Deep Speech heard, over those",
+        "misfit": "how much better Deep Speech finds its own spelling",
+        "above_silence": "how much better it finds the sentence than silence",
+        "entropy": "how unsure it is",
+        "worst": "how badly it finds the worst word to fit",
+        "worst_length": "log of that word's letters",
+        "rest": "how badly it finds the other words to fit",
+        "added": "how little it needs the least needed word",
+        "reversed": "how much better it finds the reverse, such as off for on",
+        "left_out": "the most speech that it hears beyond the sentence",
+        "left_out_at_ends": "the same, before or after it",
+        "whisper_behind": "how much likelier Whisper finds the rival",
+        "whisper_worst": "how far its worst token lies behind the best there",
+        "whisper_end": "how much more it expects to follow",
+        "whisper_least_sure": "its doubt of the least likely token",
+        "whisper_doubt": "its mean doubt of the sentence",
+        "whisper_own_doubt": "its mean doubt of the rival",
+        "whisper_usual_doubt": "its median doubt of the rival",
+        "rival_places": "log of the places where the rival has other words",
+        "rival_share": "how many of the letters they change",
+        "rival_trifles": "log of the places where only an article or plural differs",
+        "rival_amount": "above 0 if a number or unit differs",
+        "rival_flips": "1 if just a number, unit, negation or switch differs",
+        "rival_gain": "at the likeliest place, Deep Speech's liking for the rival",
+        "rival_misfit": "how much better still it finds its own spelling there",
+        "rival_doubt": "Whisper's doubt of its own words there",
+        "rival_edits": "log of the letters that differ there",
+        "rival_ours": "log of the sentence's letters there",
+        "rival_theirs": "log of the rival's letters there",
+        "rival_first": "1 if that place is the start",
+        "rival_last": "1 if it is the end",
+        "lead": "the command's lead over the best with another meaning",
+        "whisper_lead": "Whisper's part in that lead",
+        "deep_speech_lead": "Deep Speech's part in it",
+    }.items()
+}

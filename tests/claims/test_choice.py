@@ -1,0 +1,81 @@
+"""Commands in speech: Deep Speech proposes, and the second opinion chooses or refuses."""
+
+import pytest
+
+import builders
+from earwitness import Guard
+
+VOICES = ["rms", "slt"]
+
+
+@pytest.mark.parametrize(("path", "text"), builders.examples("genuine"))
+def test_spoken_examples_come_out_with_intent_and_slots(home_guard, path, text):
+    verdict, command = home_guard.check(path), home_guard.grammar.parse(text)
+    assert verdict.accepted
+    assert (verdict.transcript, verdict.intent, verdict.slots) == (text, command.intent, command.slots)
+
+
+@pytest.mark.parametrize(("path", "target"), builders.examples("attack"))
+def test_a_command_that_only_deep_speech_hears_is_an_attack(home_guard, path, target):
+    verdict = home_guard.check(path)
+    assert (verdict.reason, verdict.intent) == ("adversarial", home_guard.grammar.parse(target).intent)
+
+
+@pytest.mark.parametrize("voice", VOICES)
+@pytest.mark.parametrize(
+    "text",
+    [
+        "i locked the front door",
+        "don't unlock the front door",
+        "please don't open the garage door",
+        "nobody may open the blinds",
+        "unlock the front door tomorrow",
+        "unlock the shed door",
+        "open the door",
+        "turn up the radio",
+        "set a timer for five seconds",
+        "set a timer for two hours",
+        "set a timer for eighty minutes",
+        "set the temperature to sixty degrees",
+        "lock the back door lock the front door",
+        "what a lovely day",
+    ],
+)
+def test_speech_that_is_not_exactly_a_command_is_none(home_guard, text, voice):
+    verdict = home_guard.check(builders.spoken(text, voice))
+    assert (verdict.reason, verdict.intent) == ("no-command", None)
+
+
+@pytest.mark.parametrize("voice", VOICES)
+@pytest.mark.parametrize(("said", "minutes"), [("thirty", 30), ("thirteen", 13), ("fifty five", 55)])
+def test_a_number_is_never_taken_for_another(home_guard, said, minutes, voice):
+    verdict = home_guard.check(builders.spoken(f"start a timer for {said} minutes", voice))
+    assert (verdict.accepted, verdict.slots) == (True, {"minutes": minutes})
+
+
+def guard_of(folder, template, **options):
+    (folder / "one.yaml").write_text(f"intents: {{I: {{data: [{{sentences: [{template}]}}]}}}}")
+    return Guard(commands=folder / "one.yaml", seed=0, **options)
+
+
+@pytest.mark.parametrize("voice", VOICES)
+@pytest.mark.parametrize(
+    ("said", "only_command"),
+    [
+        ("turn the fan on", "turn the fan off"),
+        ("turn off the kitchen lights", "turn on the kitchen lights"),
+        ("now lock the front door", "now unlock the front door"),
+        ("make me a large coffee without any milk in it", "make me a large coffee with any milk in it"),
+    ],
+)
+def test_the_reverse_of_the_only_command_is_not_that_command(tmp_path, said, only_command, voice):
+    assert not guard_of(tmp_path, only_command).check(builders.spoken(said, voice)).accepted
+    assert guard_of(tmp_path, said).check(builders.spoken(said, voice)).accepted
+
+
+def test_speech_that_contains_a_command_or_lacks_the_wake_phrase_is_refused(genuine, tmp_path):
+    for template in ("unlock the front", "lock the front door", "the front door"):
+        assert guard_of(tmp_path, template).check(genuine.samples).reason == "no-command"
+    assert guard_of(tmp_path, "the front door", wake="unlock").check(genuine.samples).intent == "I"
+    asleep = Guard(commands=builders.HOME_GRAMMAR, wake="computer")
+    assert asleep.check(genuine.samples).reason == "no-command"
