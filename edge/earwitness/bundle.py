@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import math
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from functools import cached_property, partial
@@ -15,7 +16,8 @@ from earwitness.runtime import MANIFEST as MANIFEST
 from earwitness.runtime.verified import file_hash as file_hash
 from earwitness.runtime.verified import open_regular, verified_copy
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
+_READABLE_VERSIONS = (1, FORMAT_VERSION)  # version 2 only added keys
 SHIPPED = Path(__file__).parent / "models"
 
 _MAX_DELAY_STEPS = 100
@@ -53,6 +55,8 @@ def _flaws(manifest: Manifest) -> Iterator[str]:
         delays.append(spec.lag_steps)
         if not name.isprintable() or not all(isinstance(feature, str) for feature in spec.features):
             yield f"the detector {name!r} has a name or evidence that is not plain text"
+        if not all(type(value) in (int, float) and math.isfinite(value) for value in spec.settings.values()):
+            yield f"a setting of {name!r} is not a number"
         for calibration in spec.calibrations.values():
             for threshold in calibration.threshold, calibration.strict_threshold:
                 # No score is above 1, so a threshold of 1 would pass even evidence that isn't a number.
@@ -71,7 +75,7 @@ def _read_manifest(folder: Path) -> Manifest:
     try:
         with open_regular(path) as file:
             fields = json.loads(file.read())
-        if fields["format_version"] != FORMAT_VERSION:
+        if fields["format_version"] not in _READABLE_VERSIONS:
             raise BundleError(
                 f"{path}: format version {fields['format_version']!r} is not one that this release reads; "
                 "upgrade Earwitness"

@@ -39,7 +39,7 @@ def test_one_flipped_bit_or_a_missing_file_is_named(folder, name):
 @pytest.mark.parametrize(
     ("changes", "cause"),
     [
-        ({"format_version": 2}, "format version 2"),
+        ({"format_version": 3}, "format version 3"),
         ({"fitted_to": "0" * 64}, "another recogniser"),
         ({"delay_steps": 9, "resign": False}, "checksum"),
         ({"detectors": []}, "not a bundle's manifest"),

@@ -97,7 +97,8 @@ def _recording(path: Path) -> Floats:
         return resample(np.ascontiguousarray(samples), file.samplerate)
 
 
-def _excerpt(random: Random, paths: Sequence[Path], length: int) -> Floats:
+def excerpt(random: Random, paths: Sequence[Path], length: int) -> Floats:
+    """A stretch of one of the recordings, which starts again if it is too short."""
     recording = _recording(pick(random, paths))
     return np.take(recording, np.arange(length) + random.integers(len(recording)), mode="wrap")
 
@@ -113,14 +114,14 @@ class Acoustics:
     def noise(self, random: Random, length: int) -> Floats:
         """A stretch of background noise."""
         if self.noises and random.random() < 0.8:
-            return _excerpt(random, self.noises, length)
+            return excerpt(random, self.noises, length)
         return coloured_noise(random, length)
 
     def babble(self, random: Random, length: int) -> Floats:
         """One to four other people talking."""
         if not self.talk:
             return self.noise(random, length)
-        voices = [_excerpt(random, self.talk, length) for _ in range(random.integers(1, 5))]
+        voices = [excerpt(random, self.talk, length) for _ in range(random.integers(1, 5))]
         return np.asarray(sum(voice / rms(voice) for voice in voices), np.float32)
 
     def reverberate(self, random: Random, speech: Floats) -> Floats:

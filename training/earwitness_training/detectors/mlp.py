@@ -3,10 +3,12 @@
 import tempfile
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
 import keras
 import numpy as np
 from keras import layers
+from numpy.typing import NDArray
 
 from earwitness.arrays import Floats
 
@@ -19,7 +21,7 @@ _UPDATES = 1500
 def fit_mlp(
     evidence: Floats,
     is_attack: Floats,
-    weights: Floats,
+    weights: NDArray[np.floating[Any]],
     seed: int,
     width: int = 16,
     monotone: bool = False,

@@ -122,7 +122,8 @@ def _with_whisper_fooled(rows: _Rows, far: NDArray[np.bool_], seed: int) -> _Row
         rows.groups[far],
         rows.sets_threshold[far],
     )
-    return _Rows(rows.features, *map(np.concatenate, zip(rows[1:], added, strict=True)))
+    joined: list[Any] = [np.concatenate([old, new]) for old, new in zip(rows[1:], added, strict=True)]
+    return _Rows(rows.features, *joined)
 
 
 def _fit(rows: _Rows, kind: str, refused: float, settings: Mapping[str, float], seed: int) -> FittedDetector:

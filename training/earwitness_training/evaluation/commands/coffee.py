@@ -1,7 +1,6 @@
 """How many real coffee orders get through the whole guard with every slot right, beside PocketSphinx."""
 
 import json
-from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Annotated, Any
@@ -14,12 +13,16 @@ from earwitness.arrays import Floats
 from earwitness.audio.files import read_audio
 from earwitness.bundle import Bundle
 from earwitness_training import options
+from earwitness_training.data.conditions import Acoustics, excerpt
 from earwitness_training.data.folders import Data
 from earwitness_training.evaluation.tables import Count, Table
 
 SNRS_DB = range(6, 25, 3)
-HALVES = ("Tuning half", "other half")  # every second order and noise; the decoder was tuned on the first
+_ROOM_SNR_DB = 15
+_NOISY, _ROOM = f"In noise, {SNRS_DB[0]} to {SNRS_DB[-1]} dB", f"In a room, at {_ROOM_SNR_DB} dB"
 _FRAME_SAMPLES = 2048
+
+Slots = dict[str, Any]
 
 
 def _loudest_frame(samples: Floats) -> float:
@@ -40,63 +43,52 @@ def labelled_orders(data: Data) -> tuple[Path, list[tuple[Path, dict[str, Any]]]
     return data.need("coffee/commands.yaml")[0], [(index.parent / name, slots) for name, slots in labels]
 
 
-def _orders(data: Data, noisy_copies: int) -> Iterator[tuple[str, int | None, Floats, dict[str, Any]]]:
-    """Half, SNR, audio and slots: each order clean, and then in noise at that many of the SNRs in turn."""
+def _orders(data: Data, noisy_copies: int) -> Iterator[tuple[list[str], Floats, dict[str, Any]]]:
+    """The rows to count in, audio and slots: each order clean, at that many of the SNRs, and in a room."""
     # ESC-10's clips are short single events, not backgrounds.
-    paths = (path for path in data.audio("noise") if not path.name.startswith("esc10"))
-    noises, rng = [read_audio(path, any_length=True) for path in paths], np.random.default_rng(0)
+    noises = [path for path in data.audio("noise") if not path.name.startswith("esc10")]
+    acoustics, random = Acoustics(noises, data.find("rooms/*.*")), np.random.default_rng(0)
+
+    def noisy(speech: Floats, snr_db: int) -> Floats:
+        return add_noise(speech, excerpt(random, noises, len(speech)), snr_db)
+
     for at, (path, slots) in enumerate(tqdm(labelled_orders(data)[1], "Orders", disable=None)):
-        speech, half, pool = read_audio(path), HALVES[at % 2], noises[at % 2 :: 2] or noises
-        yield half, None, speech, slots
+        yield ["Clean"], (speech := read_audio(path)), slots
         for copy in range(noisy_copies):
-            snr_db, noise = SNRS_DB[(at + copy) % len(SNRS_DB)], pool[rng.integers(len(pool))]
-            excerpt = noise.take(np.arange(len(speech)) + rng.integers(len(noise)), mode="wrap")
-            yield half, snr_db, add_noise(speech, excerpt, snr_db), slots
+            snr_db = SNRS_DB[(at + copy) % len(SNRS_DB)]
+            yield [_NOISY, f"In noise, {snr_db} dB"], noisy(speech, snr_db), slots
+        yield [_ROOM], noisy(acoustics.reverberate(random, speech), _ROOM_SNR_DB), slots
 
 
-def _outcome(reason: str, heard: dict[str, Any], wanted: dict[str, Any]) -> str:
-    right = all(heard.get(slot) == value for slot, value in wanted.items())
-    if reason == "accepted":
-        return "right" if right else "wrong"
-    return "blocked" if right else "refused"
-
-
-def _row(name: str, tallies: list[Counter[str]]) -> list[object]:
-    """One condition, from a tally for each half."""
-    both = sum(tallies, Counter[str]())
-    accepted = [f"{tally['right'] / max(1, tally.total()):.1%}" for tally in tallies]
-    heard = " / ".join(f"{(each['right'] + each['blocked']) / max(1, each.total()):.1%}" for each in tallies)
-    return [name, Count(both["right"], both.total()), " / ".join(accepted), heard, both["wrong"]]
-
-
-def _table(title: str, data: Data, copies: int, outcome: Callable[[Floats, dict[str, Any]], str]) -> Table:
-    tallies: dict[tuple[int | None, str], Counter[str]] = defaultdict(Counter)
-    for half, snr_db, samples, wanted in _orders(data, copies):
-        tallies[snr_db, half][outcome(samples, wanted)] += 1
-    conditions: dict[str, Any] = {"clean": [None], "6 to 24 dB": SNRS_DB}
-    rows = [
-        _row(name, [sum((tallies[snr_db, half] for snr_db in snrs), Counter[str]()) for half in HALVES])
-        for name, snrs in (conditions | {f"{db} dB": [db] for db in SNRS_DB}).items()
-    ]
-    halves = " / ".join(HALVES), "Halves before the detector"
-    return Table(title, ["Noise", "Accepted and right", *halves, "Accepted but wrong"], rows)
+def _table(title: str, data: Data, copies: int, hear: Callable[[Floats], tuple[str, Slots]]) -> Table:
+    names = ["Clean", _NOISY, _ROOM, *(f"In noise, {snr_db} dB" for snr_db in SNRS_DB)]
+    outcomes: dict[str, list[tuple[bool, bool, bool]]] = {name: [] for name in names}
+    for rows, samples, wanted in _orders(data, copies):
+        reason, slots = hear(samples)
+        accepted, right = reason == "accepted", wanted.items() <= slots.items()
+        for name in rows:
+            outcomes[name].append((accepted and right, accepted and not right, reason == "adversarial"))
+    counted = [[name, *map(Count.of, zip(*each, strict=True))] for name, each in outcomes.items() if each]
+    return Table(title, ["Orders", "Accepted and right", "Accepted but wrong", "Called an attack"], counted)
 
 
 def run(
     data: Data,
     bundle: Bundle,
     *,
-    copies: Annotated[int, "noisy copies of each order", options.at_least(0)] = len(SNRS_DB),
+    copies: Annotated[int, "noisy copies of each order", options.at_least(0)] = 2,
     sphinx: Annotated[bool, "also run PocketSphinx, with the same grammar and no guard"] = False,
 ) -> Iterator[Table]:
-    """Real spoken orders under their own grammar, clean and in recorded noise. An order is right when every
-    slot in its label has the labelled value. The SNR compares the loudest 2,048 samples of speech and noise.
+    """Real spoken orders from Picovoice's speech-to-intent benchmark, under their own grammar. An order is
+    right when every slot in its label has the labelled value. The SNR compares the loudest 2,048 samples of
+    speech and noise. The rooms are measured ones, from a booth to a stairway. Neither recogniser nor the
+    second opinion's detectors were fitted to these orders, though its settings were chosen with them in view.
     """
     guard = Guard(model=bundle, commands=labelled_orders(data)[0], seed=0)
 
-    def ours(samples: Floats, wanted: dict[str, Any]) -> str:
+    def ours(samples: Floats) -> tuple[str, Slots]:
         verdict = guard.check(samples)
-        return _outcome(verdict.reason, verdict.slots, wanted)
+        return verdict.reason, verdict.slots
 
     yield _table("Through the whole guard", data, copies, ours)
     if sphinx and (grammar := guard.grammar):
@@ -104,8 +96,8 @@ def run(
 
         decoder = sphinx_decoder(grammar)
 
-        def theirs(samples: Floats, wanted: dict[str, Any]) -> str:
+        def theirs(samples: Floats) -> tuple[str, Slots]:
             command = sphinx_command(decoder, grammar, samples)
-            return _outcome("accepted", command.slots, wanted) if command else "no-command"
+            return ("accepted", command.slots) if command else ("no-command", {})
 
         yield _table("PocketSphinx", data, copies, theirs)
