@@ -11,6 +11,7 @@ import pytest
 
 import builders
 import rig
+from earwitness.service.listen.pace import Pace
 from earwitness.service.listen.sources import from_pipe
 
 HOME = "--seed=0", "--commands", str(builders.UNMARKED_GRAMMAR)
@@ -58,6 +59,14 @@ def test_what_a_stalled_pipe_held_is_as_old_as_it_is_and_then_it_recovers(writer
 def test_a_recording_is_never_late_however_it_is_piped(waits_s):
     lags_s, gaps = read(waits_s)
     assert max(lag_s or 0 for lag_s in lags_s) < 0.2 and not gaps
+
+
+@pytest.mark.parametrize("writer", WRITERS)
+def test_only_a_writer_that_holds_seconds_back_is_too_coarse_for_a_challenge(writer):
+    pace, now = Pace(), 100.0
+    for wait_s in WRITERS[writer] * 9:
+        pace.read(0.1, now, now := now + wait_s)
+    assert pace.coarse == (writer == "parec")
 
 
 @pytest.mark.parametrize("stopped", ["the daemon", "parec"])
