@@ -119,6 +119,16 @@ def test_each_command_is_cut_out_of_a_background_that_never_pauses(speech, kind,
     assert all(any(fits(found, start, speech) for found in cuts) for start in starts)
 
 
+def test_a_murmur_is_not_judged_and_speech_over_it_is(speech):
+    swells = np.tile(np.concatenate([speech[::-1], silence(0.9)]), 12)
+    room = noise(len(swells) / RATE, -45) + swells / 8
+    start = len(room) - 3 * RATE
+    room[start : start + len(speech)] += speech
+    late = [found for found in cuts_of(room) if found.start > 12 * RATE]
+    assert [covers(found, start, speech[: -RATE // 5]) for found in late if found.flaw != "noise"] == [True]
+    assert len(late) > 1
+
+
 def test_a_loud_talker_does_not_deafen_it_to_a_soft_one(speech):
     stream = spoken(np.tile(at_level(speech, -10), 20), at_level(speech, -45), pause_s=1.5)
     assert fits(cuts_of(stream)[-1], len(stream) - len(speech) - round(1.5 * RATE), speech)

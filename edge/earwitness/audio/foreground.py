@@ -26,6 +26,7 @@ class Threshold(NamedTuple):
 
     sure_db: float
     crowded: bool  # whether the background is near enough to be heard in an utterance's margins
+    ordinary: bool  # whether a third of the recent past was about as loud as this talker
 
     def trails(self, level_db: float, from_any: int, from_sure: int, before: bool = False) -> bool:
         """Whether softer speech is the talker's too, that many frames from any and from sure speech."""
@@ -48,4 +49,7 @@ def threshold_for(talker_db: float, recent_db: Sequence[float]) -> Threshold:
     constant = min(least + _MARGIN_DB, talker_db - _CONSTANT_DB) if least < talker_db - _OWN_DB else SILENT
     fitful = min(usual + _MARGIN_DB, talker_db - _FITFUL_DB)
     crowded = max(usual, least) > talker_db - _CROWDED_DB and max(fitful, constant) > SILENT
-    return Threshold(max(talker_db - _QUIET_DB, fitful, constant), crowded)
+    ordinary = 3 * sum(level > talker_db - _MARGIN_DB for level in moments) > len(moments)
+    return Threshold(
+        max(talker_db - _QUIET_DB, fitful, constant), crowded, ordinary and len(recent_db) == MEMORY_FRAMES
+    )

@@ -4,6 +4,7 @@ An utterance is the run of the loudest talker. Whenever something louder comes, 
 and the run is traced back from there, so a television is an utterance only until somebody speaks over it.
 """
 
+import math
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Literal
@@ -13,7 +14,7 @@ from earwitness.audio.foreground import MEMORY_FRAMES, Threshold, threshold_for
 from earwitness.audio.tape import Damage, Tape
 from earwitness.audio.voice_activity import FRAME_MS, FRAME_SAMPLES, SILENT, SUSTAIN_FRAMES
 
-# Why an utterance is not a whole one: damage, the length cap, or a steady noise that was switched on.
+# Why an utterance is not a whole one: damage, the length cap, or being a noise.
 Flaw = Literal[Damage, "too-long", "noise"]
 
 _TAIL_FRAMES = 8  # kept after the last speech, for weak final consonants
@@ -22,6 +23,7 @@ _PAUSE_SHARE = 0.6  # of the end silence; few pauses between words are longer
 _LOUDER_DB = 0.5
 _DIN_FADE_DB = 0.03  # for each frame, so that a talker needn't top the loudest moment of a whole evening
 _NOISE_DB = 6.0
+_MURMUR_DB = 15.0  # a café swells this far over its own floor, and a recogniser finds words in that
 
 
 @dataclass(frozen=True)
@@ -70,6 +72,7 @@ class Cutter:
         self._short_pause = round(timing.end_silence_ms / FRAME_MS)
         self._long_pause = self._short_pause + round(timing.unfinished_ms / FRAME_MS)
         self._cap = round(timing.max_utterance_s * 1000 / FRAME_MS)
+        self.talker_db: float | None = None  # the level of the last command, if the caller knows of one
         self._now = 0
         self._earliest = 0  # no run reaches back further
         self._edge = 0  # nor does a pre-roll
@@ -158,9 +161,12 @@ class Cutter:
         start = max(self._edge, run.first - pre_roll)
         flaw: Flaw | None = self._tape.damage(start, self._now)
         floor_db = self._tape[self._now - 1].floor_db
+        switched_on = floor_db > max(run.floor_db + _NOISE_DB, run.level_db - _NOISE_DB)
+        faint_db = min(floor_db + _MURMUR_DB, (self.talker_db or math.inf) - _NOISE_DB)
+        murmur = run.threshold.ordinary and run.level_db < faint_db
         if self._too_long(run):
             flaw = "too-long"
-        elif floor_db > max(run.floor_db + _NOISE_DB, run.level_db - _NOISE_DB):
+        elif switched_on or murmur:
             flaw = flaw or "noise"
         background_db = run.threshold.sure_db if run.threshold.crowded else SILENT
         return Cut(start, min(self._now, run.last + tail), run.level_db, background_db, flaw)

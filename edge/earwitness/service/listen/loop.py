@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 MAX_LAG_S = 2.0  # further behind a live stream than this, utterances are refused
 _CAUGHT_UP_S = 0.1
 _USUAL_TALKER_DB = -20.0  # until a command has been heard
-_DROWNED_DB = 6.0
+_DROWNED_DB, _DROWNED_BY_TALK_DB = 6.0, 12.0  # how near the talker a steady noise must be, and any other
 _WAKE_FRAMES = 60  # for this long, a new sound may be the wake phrase
 
 
@@ -46,7 +46,6 @@ class Loop:
     def __init__(self, guard: "Guard", timing: Timing | None = None, strict_s: float = STRICT_S) -> None:
         self._timing = timing
         self._samples = 0
-        self._talker_db = _USUAL_TALKER_DB
         self._first: tuple[Cut, Judgement] | None = None  # a whole command, after which more was awaited
         # On the stream's own clock, a recording gets the verdicts that it would get live.
         self.session = Session(guard, strict_s, lambda: self.seconds)
@@ -66,11 +65,15 @@ class Loop:
 
     @property
     def din_db(self) -> float | None:
-        """The level of the background, if a command as loud as that or as the last one can't be heard."""
+        """The level of the background, if it is near enough to the talker's to drown commands."""
         if (cut := self._cutter.current) and cut.flaw == "too-long":
-            return cut.level_db
+            return (
+                cut.level_db
+                if cut.level_db > (self._cutter.talker_db or SILENT) - _DROWNED_BY_TALK_DB
+                else None
+            )
         floor_db = self._tape[self._tape.end - 1].floor_db if self._tape.end else SILENT
-        return floor_db if floor_db > self._talker_db - _DROWNED_DB else None
+        return floor_db if floor_db > (self._cutter.talker_db or _USUAL_TALKER_DB) - _DROWNED_DB else None
 
     def feed(
         self, samples: Floats, lag_s: float | None = None, *, loudspeaker: bool = False
@@ -230,6 +233,6 @@ class Loop:
             self.session.sleep()
             self._concluded_at = cut.stop
         if verdict.genuine:
-            self._talker_db = cut.level_db
+            self._cutter.talker_db = cut.level_db
         kept = [self._tape.samples(cut.start, cut.stop)] if verdict.reason == "adversarial" else []
         return Outcome(self._seconds_at(cut.start), self._seconds_at(cut.stop), verdict.reason, verdict, kept)
