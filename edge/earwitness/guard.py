@@ -34,6 +34,7 @@ if TYPE_CHECKING:
     from earwitness.grammar import Grammar
 
 StrPath = str | os.PathLike[str]
+TRANSCRIBERS = ("deep-speech", "whisper")
 
 _blas = ThreadpoolController().select(user_api="blas")
 _blas_has_workers = any(library["num_threads"] > 1 for library in _blas.info())
@@ -51,7 +52,8 @@ def _on_one_thread() -> AbstractContextManager[object]:
     return _blas_held_to_one_thread() if _blas_has_workers else _working
 
 
-def _names_a_file(model: Path) -> bool:
+def names_a_file(model: Path) -> bool:
+    """Whether `model` means a Mozilla file rather than a bundle."""
     return model.is_file() or (model.suffix in {".tflite", ".pbmm", ".pb", ".scorer"} and not model.exists())
 
 
@@ -59,6 +61,7 @@ class Guard:
     """Judges whether audio really says a claim. One guard serves any number of utterances and threads.
 
     `model` is a bundle folder, or a Mozilla DeepSpeech file whose transcripts the shipped bundle judges.
+    `transcriber` is what writes the words: "deep-speech" or "whisper", which Deep Speech then witnesses.
     `commands` is a grammar file, and `wake` a phrase that must come before each of its commands.
     `threshold` replaces the detector's own. `seed` fixes the secret views, and is for tests only.
     """
@@ -68,6 +71,7 @@ class Guard:
         *,
         model: StrPath | Bundle | None = None,
         detector: str = "default",
+        transcriber: str | None = None,
         commands: StrPath | None = None,
         wake: str | None = None,
         threshold: float | None = None,
@@ -78,7 +82,12 @@ class Guard:
         if seed is not None and seed < 0:
             raise EarwitnessError(f"seed must not be negative, and is {seed}")
         self.seed = seed
-        file = Path(model) if isinstance(model, str | os.PathLike) and _names_a_file(Path(model)) else None
+        file = Path(model) if isinstance(model, str | os.PathLike) and names_a_file(Path(model)) else None
+        if transcriber not in (None, *TRANSCRIBERS):
+            raise EarwitnessError(f"transcriber must be {' or '.join(TRANSCRIBERS)}, not {transcriber!r}")
+        if file and transcriber == "whisper":
+            raise EarwitnessError("Whisper and a Mozilla model would both make the claim; choose one")
+        self.transcriber = transcriber or "deep-speech"
         if not isinstance(model, Bundle):
             model = Bundle(SHIPPED if model is None or file else Path(model))
         self.bundle = model
@@ -100,6 +109,10 @@ class Guard:
             from earwitness.recognisers.mozilla import MozillaRecogniser
 
             return OtherRecogniser(MozillaRecogniser(self._model_file), self.witness, grammar)
+        if self.transcriber == "whisper":
+            from earwitness.claims.dictation import Dictation
+
+            return Dictation(self.witness, grammar)
         if grammar:
             from earwitness.claims.commands import Commands
 

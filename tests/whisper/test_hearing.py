@@ -131,11 +131,6 @@ def test_a_text_too_long_to_say_is_impossible(whisper, warmer):
     assert scored.regrets[-1] >= 100
 
 
-def test_the_prior_prefers_plausible_text(whisper):
-    plausible, odd = whisper.prior(["Turn on the kitchen lights", "Turn on the chicken lights"])
-    assert plausible.log_prob > odd.log_prob + 1
-
-
 @given(st.integers(1, 70 * builders.RATE), st.integers(0, 9))
 def test_passages_cover_a_clip_and_fit_whisper(length, seed):
     clip = builders.noise(length / builders.RATE, seed=seed)

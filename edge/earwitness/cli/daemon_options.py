@@ -8,9 +8,9 @@ from dataclasses import replace
 from pathlib import Path
 
 from earwitness.cli.main import printable
-from earwitness.cli.options import add_guard_options, guard_from
+from earwitness.cli.options import add_guard_options, guard_keywords
 from earwitness.errors import BundleError
-from earwitness.guard import Guard
+from earwitness.guard import Guard, names_a_file
 from earwitness.service.config import LIMITS, Config, load_config
 from earwitness.service.settings import require_within
 
@@ -51,10 +51,16 @@ class _OneLine(logging.Formatter):
 
 
 @contextmanager
-def in_service(args: argparse.Namespace) -> Iterator[tuple[Config, Guard]]:
-    """The configuration and the guard of `listen` or `serve`, with the log on standard error meanwhile."""
+def in_service(args: argparse.Namespace, *, dictation: bool = False) -> Iterator[tuple[Config, Guard]]:
+    """The configuration and the guard of `listen` or `serve`, with the log on standard error meanwhile.
+
+    With `dictation`, Whisper transcribes unless a grammar, a Mozilla model or another transcriber is chosen.
+    """
     config = config_from(args)
-    guard = guard_from(args, **config.guard.keywords())
+    chosen = config.guard.keywords() | guard_keywords(args)
+    if dictation and "commands" not in chosen and not ("model" in chosen and names_a_file(chosen["model"])):
+        chosen.setdefault("transcriber", "whisper")
+    guard = Guard(**chosen)
     if guard.bundle.manifest.rehearsal and not args.allow_rehearsal:
         raise BundleError(
             f"{guard.bundle.folder}: a rehearsal bundle, trained too briefly to guard anything; "

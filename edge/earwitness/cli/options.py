@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from earwitness.guard import Guard
 
-_KEYWORDS = ("model", "detector", "commands", "wake", "threshold", "seed")
+_KEYWORDS = ("model", "detector", "transcriber", "commands", "wake", "threshold", "seed")
 
 
 def add_guard_options(parser: argparse.ArgumentParser) -> None:
@@ -17,6 +17,7 @@ def add_guard_options(parser: argparse.ArgumentParser) -> None:
         "--model", type=Path, metavar="PATH", help="a bundle folder, or a Mozilla DeepSpeech .tflite file"
     )
     group.add_argument("--detector", metavar="NAME", help="default, or one of the paper's: wer, adr, paper")
+    group.add_argument("--transcriber", metavar="NAME", help="what writes the words: deep-speech or whisper")
     group.add_argument("--commands", type=Path, metavar="FILE", help="accept only this grammar's commands")
     group.add_argument("--wake", metavar="PHRASE", help="a phrase that must come before every command")
     group.add_argument(

@@ -1,7 +1,7 @@
 """Serve speech-to-text over the Wyoming protocol, as Home Assistant uses it.
 
-With --upstream, another recogniser does the transcribing and Earwitness is its witness. Either way a
-transcript is released only if it is accepted, and is empty otherwise.
+Our own Whisper transcribes, or with --upstream another recogniser, and the guard is its witness. Either way
+a transcript is released only if it is accepted, and is empty otherwise.
 """
 
 import argparse
@@ -57,9 +57,10 @@ def run(args: argparse.Namespace) -> int:
     upstream = None if args.upstream is None else Address.parse(args.upstream)
     if upstream and upstream.may_reach(address):
         raise EarwitnessError(f"--upstream {upstream} is this service itself; give --uri another port")
-    with in_service(args) as (config, guard), Stopping() as stopping:
+    with in_service(args, dictation=upstream is None) as (config, guard), Stopping() as stopping:
         if upstream and guard.claimant.kind == "external":
-            raise EarwitnessError("--upstream and a Mozilla model would both make the claim; choose one")
+            other = "our Whisper" if guard.transcriber == "whisper" else "a Mozilla model"
+            raise EarwitnessError(f"--upstream and {other} would both make the claim; choose one")
         if config.program:
             log.warning("[program] is not run: `serve` gives commands to its client alone")
         session, publisher = Session(guard, config.guard.strict_s), Publisher(config, commands=False)

@@ -40,6 +40,7 @@ class GuardSettings:
 
     model: Path | None = None
     detector: str | None = None
+    transcriber: Literal["deep-speech", "whisper"] | None = None
     commands: Path | None = None
     wake: str | None = None
     threshold: float | None = None

@@ -27,6 +27,10 @@ STUDIES = {
     "commands": ("evaluation.commands.near_misses:run", "short commands, near misses and other talk"),
     "grammar-speed": ("evaluation.commands.speed:run", "what small and large grammars cost"),
     "claims": ("evaluation.claims.support:run", "true and wrong claims of other recognisers"),
+    "transcriber": (
+        "evaluation.claims.transcriber:run",
+        "word errors of the guard as a speech-to-text service",
+    ),
     "proxy": ("evaluation.claims.proxy:run", "the Wyoming proxy in front of a real service"),
     "home-assistant": ("evaluation.home_assistant.study:run", "`serve` in a real Home Assistant"),
     "listen": (

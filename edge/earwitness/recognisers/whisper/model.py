@@ -22,8 +22,6 @@ from earwitness.recognisers.whisper.tokens import Tokenizer
 from earwitness.recognisers.whisper.vocabulary import Vocabulary
 from earwitness.runtime.elastic import ElasticNetwork, Held
 
-_UNHEARD_STEPS = 300
-
 # A fork waits for the running call, so that the child gets neither a held lock nor half a call.
 _running = threading.Lock()
 os.register_at_fork(
@@ -35,7 +33,7 @@ os.register_at_fork(
 class Encoding:
     """What the decoder attends to."""
 
-    memories: Sequence[Floats | Held]  # each layer's keys and values
+    memories: Sequence[Held]  # each layer's keys and values
     bias: Floats
 
 
@@ -58,11 +56,6 @@ class Model:
         tail, bias = tail_after(steps, self._tail)
         _, memories = self._run(store.ENCODER, [features[None], self._positions(0, steps), bias, *tail], [])
         return Encoding(memories, bias)
-
-    def no_audio(self) -> Encoding:
-        """Only the tail, from far enough in that it doesn't pass for a silent utterance."""
-        tail, bias = tail_after(_UNHEARD_STEPS, self._tail)
-        return Encoding(list(tail[2 * LAYERS :]), bias[_UNHEARD_STEPS:])
 
     def decode(
         self, encoding: Encoding, embedding: Floats, depths: Ints, mask: Floats, past: Floats

@@ -4,7 +4,6 @@ import os
 import subprocess
 import sys
 import threading
-from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
@@ -15,7 +14,6 @@ from earwitness.recognisers.whisper import store
 from earwitness.recognisers.whisper.hearing import Hearing, Passage, Passages
 from earwitness.recognisers.whisper.model import Model
 from earwitness.recognisers.whisper.passages import passages
-from earwitness.recognisers.whisper.scored import Scored
 
 _PREPARE = (
     "import sys; sys.path[:] = sys.argv[2:]; "
@@ -34,10 +32,6 @@ class Whisper:
         samples = np.asarray(samples, np.float32) if len(samples) else np.zeros(1, np.float32)
         heard = [Passage.of(self.model, samples[part]) for part in passages(samples)]
         return heard[0] if len(heard) == 1 else Passages(heard)
-
-    def prior(self, texts: Sequence[str]) -> list[Scored]:
-        """The scores with no audio: how plausible each text is."""
-        return Passage(self.model, self.model.no_audio(), 0).score(texts)
 
 
 _loaded: list[Whisper] = []

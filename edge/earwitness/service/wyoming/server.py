@@ -45,7 +45,7 @@ def _info(proxy: bool, preferred: dict[str, Any]) -> Event:
         "name": "earwitness",
         "attribution": Attribution("Earwitness", ""),
         "installed": True,
-        "description": "Another recogniser, guarded by Earwitness" if proxy else "Guarded Deep Speech",
+        "description": "Another recogniser, guarded by Earwitness" if proxy else "Guarded speech-to-text",
         "version": None,
     }
     program = AsrProgram(**about, models=[AsrModel(**about, languages=["en"])], **preferred)

@@ -1,0 +1,35 @@
+"""Whisper's own transcript as the claim. Like any other recogniser's, it needs Deep Speech's support."""
+
+from typing import TYPE_CHECKING
+
+from earwitness import ctc
+from earwitness.arrays import Floats
+from earwitness.claims.claimant import Claim, Refusal
+from earwitness.claims.external import Witness
+from earwitness.detection.hearing import Hearing
+from earwitness.text.written import capitalised, written
+from earwitness.verdict import ClaimKind
+
+if TYPE_CHECKING:
+    from earwitness.grammar import Grammar
+
+
+class Dictation:
+    """It keeps nothing between blocks, and shares its one encoding of the audio with the witness."""
+
+    kind: ClaimKind = "external"
+
+    def __init__(self, witness: Witness, grammar: "Grammar | None") -> None:
+        self._witness, self._grammar = witness, grammar
+
+    def start(self) -> "Dictation":
+        return self
+
+    def feed(self, samples: Floats) -> None:
+        pass
+
+    def propose(self, hearing: Hearing) -> Claim | Refusal:
+        if not (heard := ctc.greedy(hearing.raw.log_probs)):
+            return Refusal("no-speech", "")
+        transcript = hearing.second_opinion().transcribe(capitalised(written(heard)))
+        return self._witness.hear(transcript.text, hearing, self._grammar)
