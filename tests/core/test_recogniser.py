@@ -1,6 +1,7 @@
 """The checkpoint, its int8 export and streaming all hear the same."""
 
 import numpy as np
+import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
@@ -60,3 +61,17 @@ def test_a_float_export_streams_what_keras_gives_for_the_whole_clip(genuine, tmp
     (tmp_path / "small.tflite").write_bytes(export_recogniser(model, int8=False))
     streamed = heard(LiteRecogniser(tmp_path / "small.tflite", model.delay_steps), np.array_split(samples, 7))
     np.testing.assert_allclose(streamed, np.asarray(model(windows_of(samples)))[0], atol=1e-3)
+
+
+@pytest.mark.parametrize("gain", [0, 0.01, 1])
+@pytest.mark.parametrize("spoken_samples", [6_000, 30_000])
+def test_only_a_closing_silence_is_left_unheard(guard, genuine, gain, spoken_samples):
+    again = genuine.samples[:spoken_samples] * gain
+    samples = np.concatenate([genuine.samples, builders.silence(5), again])
+    samples = (samples + builders.noise(len(samples) / builders.RATE, -90)) * 32768
+    transcriber = Transcriber(guard.recogniser)
+    worked_out, raw = len(transcriber.feed(samples)), transcriber.flushed()
+    whole = guard.recogniser.start().rest(banks.mfcc_windows(np, raw.energy))
+    assert raw.log_probs.shape == whole.shape
+    np.testing.assert_array_equal(raw.log_probs.argmax(axis=1), whole.argmax(axis=1))
+    assert gain or worked_out < len(whole) / 3

@@ -137,3 +137,16 @@ def test_discovery_announces_the_bound_address_and_withdraws():
     assert (service.type, service.port) == ("_wyoming._tcp.local.", 10301)
     assert service.parsed_addresses() == ["192.0.2.7"]
     zeroconf.return_value.__aexit__.assert_awaited_once()
+
+
+@pytest.mark.parametrize(
+    ("setting", "written"),
+    [("", "Open the garage door."), ("transcriber = 'deep-speech'", "open the garage door")],
+)
+def test_alone_it_transcribes_with_whisper_unless_told_otherwise(tmp_path, setting, written):
+    uri, config = f"unix://{tmp_path}/s", tmp_path / "c.toml"
+    config.write_text(f"[guard]\n{setting}")
+    with rig.Listening("--uri", uri, "--config", config, command="serve") as server:
+        server.await_log("listening on")
+        clip = builders.samples_of(builders.EXAMPLES / "genuine-open-the-garage-door.wav")
+        assert asyncio.run(ask(uri, clip)).text == written

@@ -29,7 +29,7 @@ STUDIES = {
     "claims": ("evaluation.claims.support:run", "true and wrong claims of other recognisers"),
     "transcriber": (
         "evaluation.claims.transcriber:run",
-        "word errors of the guard as a speech-to-text service",
+        "word errors with our own Whisper transcribing",
     ),
     "proxy": ("evaluation.claims.proxy:run", "the Wyoming proxy in front of a real service"),
     "home-assistant": ("evaluation.home_assistant.study:run", "`serve` in a real Home Assistant"),

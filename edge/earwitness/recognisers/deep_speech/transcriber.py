@@ -7,6 +7,7 @@ import numpy as np
 from earwitness.arrays import Floats
 from earwitness.features import filter_banks as banks
 from earwitness.recognisers.deep_speech.network import NO_STEPS, Recogniser
+from earwitness.recognisers.deep_speech.silence import blanks, is_silence
 
 # Audio is always worked on in chunks of this many frames, so that no result depends on the caller's blocks.
 _CHUNK_FRAMES = 48
@@ -39,6 +40,8 @@ class Transcriber:
         self._power: list[Floats] = []
         self._energy: list[Floats] = []
         self._log_probs: list[Floats] = []
+        self._loudest, self._silent = 0.0, False
+        self._put_off: list[Floats] = []  # the windows of a silence that may last to the end
 
     def _analyse(self, samples: Floats) -> tuple[Floats, Floats, Floats]:
         """Power and energy of `samples[1:]`, and that energy after the frames that are still needed."""
@@ -61,21 +64,39 @@ class Transcriber:
             power, energy, frames = self._analyse(waiting[: 1 + hop + _OVERLAP])
             waiting = waiting[hop:]
             windows = banks.mfcc_windows(np, frames)
-            self._log_probs.append(self._stream.push(windows))
+            self._log_probs.append(self._push(windows, energy.sum(axis=1)))
             self._context = frames[len(windows) * banks.STEP_FRAMES :]
             self._power.append(power)
             self._energy.append(energy)
         self._waiting = [waiting.copy()]
         return np.concatenate(self._log_probs[done:])
 
+    def _push(self, windows: Floats, levels: Floats) -> Floats:
+        """A silence's first chunk brings out the last letters. The rest wait until there is more to hear."""
+        self._loudest = max(self._loudest, float(levels.max()))
+        was_silent, self._silent = self._silent, is_silence(levels, self._loudest)
+        self._put_off.append(windows)
+        if was_silent and self._silent:
+            return NO_STEPS
+        windows, self._put_off = np.concatenate(self._put_off), []
+        return self._stream.push(windows)
+
+    def _rest(self, windows: Floats, levels: Floats) -> list[Floats]:
+        if is_silence(levels, self._loudest):
+            return [self._stream.rest(windows), blanks(sum(map(len, self._put_off)))]
+        return [self._stream.rest(np.concatenate([*self._put_off, windows]))]
+
     def flushed(self) -> Transcription:
         """The result if the utterance ended here. Feeding can go on afterwards."""
         silence = np.zeros(banks.FLUSH_SAMPLES, np.float32)
         power, energy, frames = self._analyse(np.concatenate([*self._waiting, silence]))
+        clip_frames = banks.frame_count(self.samples)
+        levels = energy[: clip_frames - sum(map(len, self._energy))].sum(axis=1)
+        rest = self._rest(banks.mfcc_windows(np, frames), levels)
         return Transcription(
             samples=np.concatenate(self._fed),
             power=np.concatenate([*self._power, power]),
             energy=np.concatenate([*self._energy, energy]),
-            log_probs=np.concatenate([*self._log_probs, self._stream.rest(banks.mfcc_windows(np, frames))]),
-            clip_frames=banks.frame_count(self.samples),
+            log_probs=np.concatenate([*self._log_probs, *rest]),
+            clip_frames=clip_frames,
         )

@@ -71,8 +71,8 @@ def _on_orders(bundle: Bundle, data: Data, one_pass: Callable[[Floats], object])
     )
     audio_s, accepted = workload.seconds_of(clips), sum(guard.check(clip).accepted for clip in clips)
     note = (
-        f"{len(clips)} orders as they were recorded, {audio_s / len(clips):.1f} s each with the silence around "
-        f"them, for the median of {_ORDER_ROUNDS} rounds. {accepted} were accepted."
+        f"{len(clips)} orders as they were recorded, {audio_s / len(clips):.1f} s each with their silence, "
+        f"for the median of {_ORDER_ROUNDS} rounds. {accepted} were accepted."
     )
     return _table("Real coffee orders, with their grammar", spent_s, audio_s, note)
 
