@@ -17,6 +17,7 @@ import builders
 from earwitness.grammar import load_grammar
 from earwitness_training.data import sources
 from earwitness_training.data.cases import load_cases
+from earwitness_training.data.folders import read_index
 from earwitness_training.data.sources import Source, read_sources
 from earwitness_training.shipped import RECIPES
 
@@ -112,19 +113,19 @@ def test_ones_own_index_is_never_replaced(host):
 
 def test_a_recipe_runs_each_stage_once_and_again_when_its_list_changes(host, lab):
     host.build("--parts=all")
-    Path("clips.txt").write_text("train/b.flac\nnoise/d.flac\n")
+    Path("clips.csv").write_text("file,source\ntrain/b.flac,familiar\nnoise/d.flac\n")
     Path("recipe.toml").write_text(
-        '[stages]\nfirst = "select {recipes}/clips.txt {first} --data {data}"\n'
-        'second = "select {recipes}/noise.txt {second} --data {first}"'
+        '[stages]\nfirst = "select {recipes}/clips.csv {first} --data {data}"\n'
+        'second = "select {recipes}/noise.csv {second} --data {first}"'
     )
-    Path("noise.txt").write_text("noise/d.flac")
+    Path("noise.csv").write_text("file\nnoise/d.flac")
     run = functools.partial(lab, "recipe", "recipe.toml", "--data=data")
     assert run().stdout.count(": done") == 2
     (case,) = load_cases(list(Path("runs/recipe/stages").glob("first-*")))
-    assert (case.text, case.group, len(case.acoustics.noises)) == ("stop", "bo", 1)
+    assert (case.text, case.group, case.source, len(case.acoustics.noises)) == ("stop", "bo", "familiar", 1)
     assert run().stdout.count("skipped") == 2
     assert run("--made", "second=data").stdout.count("earwitness-lab") == 0
-    Path("noise.txt").write_text("noise/absent.flac")
+    Path("noise.csv").write_text("file\nnoise/absent.flac")
     done = run()
     assert (done.returncode, done.stdout.count("skipped"), "noise/absent.flac" in done.stderr) == (2, 1, True)
 
@@ -148,8 +149,8 @@ def test_the_shipped_lists_agree():
     files = {source.file for source in listed}
     assert len(files) == len(listed)
     assert not [source for source in listed if "test-clean" in source.corpus]
-    for clips in RECIPES.glob("*.txt"):
-        assert set(clips.read_text().split()) <= files
+    for clips in RECIPES.glob("*.csv"):
+        assert {row["file"] for row in read_index(clips)} <= files
     order = load_grammar(RECIPES / "coffee.yaml").parse("brew a dark roast large latte with lots of cream")
     assert order.slots == {
         "roast": "dark roast",

@@ -8,7 +8,7 @@ from typing import Annotated
 from earwitness.cli.main import EXIT_ERROR, report_error
 from earwitness.errors import EarwitnessError
 from earwitness_training import options
-from earwitness_training.data.folders import Data, write_index
+from earwitness_training.data.folders import Data, read_index, write_index
 from earwitness_training.data.sources import HOST, SOURCES, build, read_sources
 
 STUDY_PARTS = ("benign", "coffee", "noise", "music", "text", "wake", "chimes")
@@ -52,13 +52,15 @@ def data(
 
 
 def select(
-    clips: Annotated[Path, "a text file with a clip on each line, such as noise/rain.flac", options.existing],
+    clips: Annotated[Path, "a CSV file whose column `file` has such as noise/rain.flac", options.existing],
     output: Annotated[Path, "the data folder to write"],
     *,
     data: Annotated[Data, "the data folder that has them"],
 ) -> None:
-    """Make a data folder of links to the listed clips. Speech from train/ joins that of benign/."""
-    names = [Path(line) for line in clips.read_text("utf-8-sig").split()]
+    """Make a data folder of links to the listed clips. Speech from train/ joins that of benign/. The list's
+    columns `source` and `speaker`, where filled, replace the data's.
+    """
+    names = {Path(row["file"]): row for row in read_index(clips, "file")}
     paths = {path.relative_to(folder): path for folder in data.folders for path in folder.glob("*/*")}
     if missing := [name for name in names if name not in paths]:
         advice = "`earwitness-lab data --parts all` fetches them"
@@ -67,15 +69,15 @@ def select(
         raise EarwitnessError(f"{output}: already a data folder; choose a new one")
     indexes = [*data.rows("benign/index.csv", "wav_filename"), *data.rows("train/index.csv", "wav_filename")]
     labels, rows = {folder / row["wav_filename"]: row for folder, row in indexes}, []
-    for name in names:
+    for name, listed in names.items():
         row = labels.get(paths[name])
         link = output / ("benign" if row else name.parent) / name.name
         link.parent.mkdir(parents=True, exist_ok=True)
         with contextlib.suppress(FileExistsError):
             link.symlink_to(paths[name])
         if row:
-            source = row.get("source", "")
-            rows.append([name.name, row.get("transcript", ""), source, row.get("speaker", "")])
+            labelled = row | {column: value for column, value in listed.items() if value}
+            rows.append([name.name, *(labelled.get(key, "") for key in ("transcript", "source", "speaker"))])
     if rows:
         write_index(
             output / "benign" / "index.csv", ["wav_filename", "transcript", "source", "speaker"], rows

@@ -58,6 +58,9 @@ def read_sources(listing: Path = SOURCES) -> list[Source]:
     try:
         with lzma.open(listing, "rt", encoding="utf-8", newline="") as file:
             sources = [Source(**row) for row in csv.DictReader(file)]
+    except FileNotFoundError as error:
+        advice = "run this in a clone, or give --sources with a clone's training/recipes/sources.csv.xz"
+        raise EarwitnessError(f"a wheel has no list of sources; {advice}") from error
     except (lzma.LZMAError, EOFError, TypeError, ValueError) as error:
         columns = ", ".join(Source._fields)
         raise EarwitnessError(

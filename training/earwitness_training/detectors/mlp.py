@@ -14,6 +14,7 @@ from earwitness.arrays import Floats
 
 PAPER_FEATURES = ["wer", "adr"]
 
+_ENOUGH_ATTACKS = 50
 _BATCH = 256
 _UPDATES = 1500
 
@@ -79,10 +80,10 @@ def export_mlp(model: keras.Model) -> bytes:
 def fit_paper_mlp(evidence: Floats, is_attack: Floats, seed: int) -> keras.Model:
     """Train with both classes weighing the same, as in the paper's balanced data.
 
-    It is monotone: from a few clips, a free network can learn that more of an attack's evidence means less.
+    With few attacks it is monotone, as a free network can then learn that more evidence of one means less.
     """
     weights = np.where(is_attack, 1 / is_attack.sum(), 1 / (1 - is_attack).sum())
-    return fit_mlp(evidence, is_attack, weights, seed, monotone=True)
+    return fit_mlp(evidence, is_attack, weights, seed, monotone=bool(is_attack.sum() < _ENOUGH_ATTACKS))
 
 
 def keras_file(model: keras.Model) -> bytes:

@@ -50,7 +50,7 @@ def write_draft(folder: Path, recogniser: bytes, delay_steps: int) -> None:
 def export(source: Path | None, folder: Path) -> "Subject":
     """Fill `folder` from a checkpoint, from a Mozilla file, or with the shipped recogniser."""
     if source is None:
-        shutil.copyfile(checkpoint.SHIPPED, folder / CHECKPOINT)
+        shutil.copyfile(checkpoint.shipped_path(), folder / CHECKPOINT)
         shipped = read_bundle(SHIPPED)
         write_draft(folder, shipped.recogniser, shipped.delay_steps)
     elif source.suffix != ".npz":

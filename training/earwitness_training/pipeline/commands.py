@@ -51,7 +51,7 @@ def _settings(args: argparse.Namespace) -> Settings:
     scale = _scale(args)
     name = "rehearsal" if args.command == "train" and scale.rehearsal else args.command
     run = args.run or _RUNS / (name if args.preset == "edge" else f"{name}-{args.preset}")
-    start = args.start or (checkpoint.SHIPPED if args.preset == "edge" else "scratch")
+    start = args.start or (checkpoint.shipped_path() if args.preset == "edge" else "scratch")
     return Settings(
         run=run.absolute(),
         bundle=args.bundle or run / "bundle",

@@ -43,7 +43,7 @@ def _export(settings: Settings) -> Stage:
         return {"model": settings.model.name if settings.model else "shipped"}
 
     def inputs() -> object:
-        return contents_of([settings.model or checkpoint.SHIPPED]), Bundle().manifest.fitted_to
+        return contents_of([settings.model or checkpoint.shipped_path()]), Bundle().manifest.fitted_to
 
     return Stage("export", inputs, run)
 

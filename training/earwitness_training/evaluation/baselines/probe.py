@@ -22,7 +22,7 @@ _PADDED_STEPS = 32
 class Probe:
     """Loads the checkpoint on first use, which a run from the cache never reaches."""
 
-    def __init__(self, path: Path = checkpoint.SHIPPED) -> None:
+    def __init__(self, path: Path) -> None:
         self._path = path
         self.fingerprint = file_hash(path)[:12]
 

@@ -1,5 +1,6 @@
 """Presets, and half-precision checkpoints of them: the weights that training and attacks start from."""
 
+import hashlib
 import io
 import json
 import zipfile
@@ -28,7 +29,6 @@ def _mozilla(**sizes: Any) -> keras.Model:
     return MozillaDeepSpeech(**sizes)
 
 
-SHIPPED = shipped.CHECKPOINT
 PRESETS: dict[str, Callable[..., keras.Model]] = {
     "edge": EdgeDeepSpeech,
     "paper": PaperDeepSpeech,
@@ -83,8 +83,9 @@ def save(path: Path, model: keras.Model) -> None:
     save_arrays(path, *weights, model=model.recipe)
 
 
-def load(path: Path = SHIPPED) -> keras.Model:
-    """The model in a checkpoint."""
+def load(path: Path | None = None) -> keras.Model:
+    """The model in a checkpoint, or the shipped one."""
+    path = path or shipped_path()
     try:
         with path.open("rb") as file, np.lib.npyio.NpzFile(file) as arrays:
             weights = [arrays[f"arr_{at}"].astype(np.float32) for at in range(len(arrays) - 1)]
@@ -95,10 +96,28 @@ def load(path: Path = SHIPPED) -> keras.Model:
         raise BundleError(f"{path}: not a checkpoint that this release reads: {error}") from error
 
 
+def shipped_path() -> Path:
+    """The shipped recogniser's checkpoint. A wheel has none, so there it is rebuilt once, in the cache."""
+    if shipped.CHECKPOINT.exists():
+        return shipped.CHECKPOINT
+    from earwitness.bundle import SHIPPED
+    from earwitness.recognisers.whisper.store import prepared_folder
+    from earwitness_training.bundling import read_bundle
+    from earwitness_training.recognisers.deep_speech.rebuilding import fill_matrices
+
+    exported = read_bundle(SHIPPED).recogniser
+    path = prepared_folder().with_name(f"edge-{hashlib.sha256(exported).hexdigest()[:8]}.npz")
+    if not path.exists():
+        fill_matrices(model := load(shipped.SMALL_WEIGHTS), exported)
+        path.parent.mkdir(parents=True, exist_ok=True)
+        save(path, model)
+    return path
+
+
 def checkpoint_of(bundle: "Bundle", given: Path | None) -> Path:
     """The float weights of a bundle's recogniser. Only those of the shipped one need not be named."""
     from earwitness.bundle import Bundle
 
     if given is None and bundle.manifest.fitted_to != Bundle().manifest.fitted_to:
         raise BundleError(f"{bundle.folder}: also give its checkpoint, the model.npz of the run that made it")
-    return given or SHIPPED
+    return given or shipped_path()

@@ -74,7 +74,7 @@ def random_weights(width: int = RELEASED_WIDTH, layout: Layout = RELEASED_LAYOUT
     return Weights(layout, tuple(draw(*shape) for shape in kernel_shapes(layout, [width] * 5)))
 
 
-def _constant(graph: Graph, tensor: int) -> Floats | None:
+def constant(graph: Graph, tensor: int) -> Floats | None:
     """A tensor's real values if the file fixes them, whether as floats or with one scale or one a row."""
     if tensor in graph.makers and graph.kind(graph.makers[tensor]) == Op.DEQUANTIZE:
         tensor = graph.makers[tensor].inputs[0]
@@ -90,7 +90,7 @@ def _constant(graph: Graph, tensor: int) -> Floats | None:
 
 
 def _constant_operands(graph: Graph, operator: Any) -> list[Floats]:
-    return [values for at in operator.inputs if (values := _constant(graph, at)) is not None]
+    return [values for at in operator.inputs if (values := constant(graph, at)) is not None]
 
 
 def _affine(graph: Graph, product: Any, sums: list[Any]) -> Affine:
