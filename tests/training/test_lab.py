@@ -1,12 +1,17 @@
 import os
 import subprocess
 import sys
+from collections import defaultdict
 
 import pytest
 
 import builders
+from earwitness_training.cli.functions import Command
 from earwitness_training.cli.main import COMMANDS
+from earwitness_training.cli.pipelines import Pipeline
+from earwitness_training.cli.recipe import read_recipe
 from earwitness_training.cli.study import STUDIES
+from earwitness_training.shipped import RECIPES
 
 
 @pytest.mark.parametrize("command", [*COMMANDS, *(f"study {name}" for name in STUDIES)])
@@ -53,3 +58,14 @@ def test_training_loads_on_jax_without_tensorflow_or_litert():
     modules = "cli.pretrain", "cli.listener", "attacks.optimise"
     code = "; ".join([absent, *(f"import earwitness_training.{module}" for module in modules)])
     subprocess.run([sys.executable, "-c", code], env=os.environ | {"KERAS_BACKEND": "jax"}, check=True)
+
+
+def test_every_stage_of_the_shipped_recipe_is_a_valid_command_line(lab, tmp_path, monkeypatch):
+    for kind in (Command, Pipeline):
+        monkeypatch.setattr(kind, "run", lambda *_: 0)
+    builders.write_audio(tmp_path / "noise/hum.wav", builders.tone(0.1))
+    (tmp_path / "listener.npz").touch()
+    places = defaultdict(lambda: tmp_path, recipes=RECIPES)
+    for words in read_recipe(RECIPES / "shipped.toml").values():
+        done = lab(*(word.format_map(places) for word in words))
+        assert (done.returncode, done.stderr) == (0, "")

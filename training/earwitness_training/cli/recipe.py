@@ -32,7 +32,7 @@ else:
     import tomli as tomllib
 
 
-def _read(file: Path) -> dict[str, list[str]]:
+def read_recipe(file: Path) -> dict[str, list[str]]:
     """Each stage's words. All are checked now, as a late one may be hours away."""
     try:
         commands = {
@@ -97,7 +97,7 @@ def recipe(
     made: Annotated[list[Any], "STAGE=FOLDER: take a stage's result from another host", _made] = [],  # noqa: B006
 ) -> None:
     """Make a bundle by a recipe. The same command resumes a stopped run."""
-    commands, ready = _read(file), dict(made)
+    commands, ready = read_recipe(file), dict(made)
     if unknown := ready.keys() - commands.keys():
         raise EarwitnessError(f"no stage named {min(unknown)!r}; there are {', '.join(commands)}")
     if run.resolve().is_relative_to(data.resolve()):
