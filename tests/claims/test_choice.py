@@ -1,9 +1,11 @@
 """Commands in speech: Deep Speech proposes, and the second opinion chooses or refuses."""
 
+import numpy as np
 import pytest
 
 import builders
 from earwitness import Guard
+from earwitness.claims.claimant import Refusal
 
 VOICES = ["rms", "slt"]
 
@@ -79,3 +81,14 @@ def test_speech_that_contains_a_command_or_lacks_the_wake_phrase_is_refused(genu
     assert guard_of(tmp_path, "the front door", wake="unlock").check(genuine.samples).intent == "I"
     asleep = Guard(commands=builders.HOME_GRAMMAR, wake="computer")
     assert asleep.check(genuine.samples).reason == "no-command"
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_a_crowd_is_no_order_however_long_the_grammars_sentences(tmp_path, seed):
+    random = np.random.default_rng(seed)
+    voices = [builders.samples_of(path)[::-1] for path, _ in builders.examples("genuine") * 3]
+    crowd = sum(np.roll(np.resize(voice, 5 * builders.RATE), random.integers(80_000)) for voice in voices)
+    order = '"can i have a (small|large) (mocha|latte) with [a little bit of] [whole] milk [and sweetener]"'
+    utterance = guard_of(tmp_path, order).begin()
+    utterance.feed(crowd / np.abs(crowd).max())
+    assert isinstance(utterance.propose(), Refusal)

@@ -5,6 +5,7 @@ So each doubt comes with what is needed to weigh it. Likelihood ratios are compr
 """
 
 import math
+from collections.abc import Mapping
 from typing import NamedTuple
 
 import numpy as np
@@ -23,7 +24,7 @@ from earwitness.text.written import FILLERS, is_number
 
 # A detector sees few longer sentences in training, so it must not take their length for an excuse.
 _LONG_LETTERS = 100
-_FAR_NATS = 100
+_FAR_NATS, _SURE_NATS = 100, 12
 _NO_RIVAL_NATS = -6.0
 _CLEAN_DB = 45  # more contrast than this says only that the audio is synthetic, or was gated
 
@@ -39,6 +40,14 @@ def support_evidence(opinion: Opinion, weighed: Weighed) -> dict[str, float]:
         **_rival(fit, opinion.rival, weighed.comparison.differences),
     }
     return {f"support_{name}": float(value) for name, value in evidence.items()}
+
+
+def plainly_reversed(evidence: Mapping[str, float]) -> bool:
+    """Whether Deep Speech is sure of a word's reverse, and Whisper doesn't hear the whole sentence either.
+
+    No score outweighs that, as a long sentence has enough right words to outvote one that is wrong.
+    """
+    return evidence["support_reversed"] > math.asinh(_SURE_NATS / 3) and evidence["support_rival_places"] > 0
 
 
 def _contrast_db(energy: Floats) -> float:

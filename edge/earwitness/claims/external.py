@@ -8,7 +8,7 @@ from rapidfuzz.distance import Levenshtein
 from earwitness import ctc
 from earwitness.arrays import Floats
 from earwitness.claims.claimant import Claim, Refusal
-from earwitness.claims.evidence import support_evidence
+from earwitness.claims.evidence import plainly_reversed, support_evidence
 from earwitness.claims.opinion import Opinion, Weighed
 from earwitness.claims.spoken import UnreadableClaim, spoken_form
 from earwitness.detection.detectors import Detector
@@ -72,7 +72,8 @@ class Witness:
         (weighed,) = opinion.weigh([spoken])
         evidence, spec = support_evidence(opinion, weighed), self._agreement.spec
         claim = Claim("external", text, spoken, command, evidence)
-        finding = Finding(self._agreement.score(evidence), spec.calibrations["external"].threshold)
+        score = 1.0 if plainly_reversed(evidence) else self._agreement.score(evidence)
+        finding = Finding(score, spec.calibrations["external"].threshold)
         if not finding.objects:
             return claim
         if invented(weighed, heard) > spec.settings["most_invented"]:

@@ -159,7 +159,18 @@ def _in_a_din(acoustics: Acoustics, random: Random, speech: Floats) -> Floats:
     return mix(spaced, acoustics.noise(random, len(spaced)), random.uniform(-2, 8) - thinning_db)
 
 
+def _instead(acoustics: Acoustics, random: Random, speech: Floats) -> Floats:
+    """A crowd, noise or music, for up to twice as long as the speech, and nothing of the speech."""
+    length = round(len(speech) * random.uniform(1, 2))
+    if random.random() < 0.4:
+        return backdrop(random, acoustics, length)
+    crowd = acoustics.reverberate(random, acoustics.babble(random, length) + acoustics.babble(random, length))
+    return mix(crowd[:length], acoustics.noise(random, length), random.uniform(-10, 20))
+
+
+NO_SPEECH = "no speech"
 CONDITIONS: dict[str, Condition] = {
+    NO_SPEECH: _instead,
     "din": _in_a_din,
     "suppressed": lambda acoustics, random, speech: denoise(
         _under(Acoustics.noise, 10, 30)(acoustics, random, speech)

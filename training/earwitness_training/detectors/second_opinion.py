@@ -3,6 +3,7 @@
 Neither needs an attack. To them, an attack is ordinary audio with a sentence that it doesn't say.
 """
 
+import dataclasses
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -19,6 +20,7 @@ from earwitness.detection.thresholds import threshold_at
 from earwitness_training.bundling import FittedDetector
 from earwitness_training.cache import CACHE, Cache, digest, file_state, source_of
 from earwitness_training.data.cases import FAMILIAR, NON_NATIVE, SYNTHETIC, Case
+from earwitness_training.data.conditions import NO_SPEECH
 from earwitness_training.data.misquotes import Misquoter
 from earwitness_training.data.splits import CALIBRATION, folds
 from earwitness_training.detectors.calibration import HIGHEST
@@ -28,10 +30,11 @@ DECIDERS = ("choice", "agreement")
 LEAST_CLIPS = 2000  # fewer would decide worse than the shipped detectors do with any recogniser
 _NETWORKS, _WIDTH = 3, 48
 _RANKED_EVERY = 4  # three weights need few clips
-_FAR = ("a word or two shared", "another sentence")
+_FAR = ("a word or two shared", "another sentence", NO_SPEECH)
+_NO_SPEECH_EVERY = 4
 
 # The shares of real speakers' true sentences that may be refused, and that may be dismissed unheard.
-_COMMANDS_REFUSED, _COMMANDS_DISMISSED, _CLEAN_CLAIMS_REFUSED = 0.026, 0.004, 0.006
+_COMMANDS_REFUSED, _COMMANDS_DISMISSED, _CLEAN_CLAIMS_REFUSED = 0.03, 0.004, 0.008
 _MISHEARINGS_ALARMING = 0.01
 # What each kind of wrong sentence counts for, beside 30 for the right ones, however many there are of it.
 _WEIGHTS = {
@@ -47,6 +50,7 @@ _WEIGHTS = {
     "words added": (1, 1.5),
     "a word or two shared": (3, 1.5),
     "another sentence": (2, 2),
+    NO_SPEECH: (4, 2),
 }
 _RIGHT, _FOOLED = 30, 2
 _FLIPS_COUNT = 4  # times, as doing the opposite is the worst of errors
@@ -93,7 +97,7 @@ def _rows(tried: Tried, column: int, sets_threshold: Callable[[Case, Trial], boo
     for at, (_, trial) in enumerate(tried):
         if trial.wrong and flipped(trial.evidence):
             weights[at] *= _FLIPS_COUNT
-        elif trial.wrong and trial.kind != TRUE and column == 0 and len(trial.sentence.split()) > LONG_WORDS:
+        elif column == 0 and trial.kind not in (TRUE, *_FAR) and len(trial.sentence.split()) > LONG_WORDS:
             weights[at] *= _LONG_COUNTS
     return _Rows(
         list(tried[0][1].evidence),
@@ -188,6 +192,10 @@ def fit_agreement(tried: Tried, seed: int = 0) -> FittedDetector:
     return _fit(rows, "external", _CLEAN_CLAIMS_REFUSED, settings, seed)
 
 
+def _labelled(case: Case, trial: Trial) -> Trial:
+    return trial._replace(kind=NO_SPEECH, wrong=True) if case.condition == NO_SPEECH else trial
+
+
 def fit_second_opinion(
     guard: Guard, cases: Sequence[Case], cache: Path = CACHE, least_clips: int = LEAST_CLIPS
 ) -> dict[str, FittedDetector]:
@@ -198,7 +206,8 @@ def fit_second_opinion(
     texts = sorted({case.text for case in genuine})
     setting = guard.bundle.manifest.fitted_to, source_of(Trials.__module__), digest(texts)
     kept, misquoter = Cache(cache, "trials", *setting), Misquoter(texts)
-    heard = in_conditions([case for case in genuine if case.fold != CALIBRATION])
+    fitted_to = [case for case in genuine if case.fold != CALIBRATION]
+    heard = in_conditions(fitted_to)
 
     def each(title: str, among: Sequence[Case], run: Callable[[Trials], Any], *key: object) -> Iterator[Any]:
         def tried(case: Case) -> Any:
@@ -209,9 +218,14 @@ def fit_second_opinion(
         return map(tried, tqdm(among, title, unit="clip", disable=None))
 
     ranking = fit_ranking(list(each("Ranking", heard[::_RANKED_EVERY], Trials.claims)))
+    heard += [dataclasses.replace(case, condition=NO_SPEECH) for case in fitted_to[::_NO_SPEECH_EVERY]]
     trials = list(each("Trials", heard, lambda clip: (clip.commands(ranking), clip.claims()), ranking))
     commands, claims = (
-        [(case, trial) for case, both in zip(heard, trials, strict=True) for trial in both[at]]
+        [
+            (case, _labelled(case, trial))
+            for case, both in zip(heard, trials, strict=True)
+            for trial in both[at]
+        ]
         for at in (0, 1)
     )
     return dict(zip(DECIDERS, (fit_choice(commands, ranking), fit_agreement(claims)), strict=True))
