@@ -15,8 +15,12 @@ from earwitness.features.levels import TINY, loud_mean
 
 Weights = Mapping[str, Tensor]
 
+# A shorter claim is a small change away from many sounds, so the listener is never taught to disbelieve one.
+SHORTEST_DISBELIEVED = 7  # characters
+
 _OWN_BAND_FLOOR = 10 ** (-15 / 10)
 _ALL_BANDS_FLOOR = 10 ** (-32 / 10)
+_SPARE_CHARACTERS = 4
 
 
 def load_weights(file: Path | BinaryIO) -> Weights:
@@ -54,3 +58,11 @@ def hardened_logits(xp: Namespace, weights: Weights, coarse: Tensor) -> Tensor:
         hidden = xp.maximum(xp.matmul(mixed, weights["up"][block]) + weights["up_bias"][block], 0.0)
         x = x + xp.matmul(hidden, weights["down"][block])
     return xp.matmul(_normalised(xp, x), weights["out"]) + weights["out_bias"]
+
+
+def disbelief(nats: Tensor, characters: Tensor) -> Tensor:
+    """What the veto reads: the cost of a claim's likeliest alignment, for each of its characters.
+
+    A few are added to the count, or one odd sound beside a single word would be enough to refuse it.
+    """
+    return nats / (characters + _SPARE_CHARACTERS)

@@ -36,9 +36,9 @@ _DEGRADATIONS = (
     "talk",
     "loud noise",
     "noisy room",
-    "gain",
+    "hum",
 )
-_EXTREMES = {0: "din", 1: "suppressed", 3: "din", 4: "starved codec"}  # by a clip's turn, out of six
+_EXTREMES = ("din", "suppressed", "chime", "television", "starved codec")  # one for each clip
 
 
 @dataclass(frozen=True)
@@ -63,7 +63,7 @@ class Case:
     @property
     def everyday(self) -> bool:
         """Whether it is genuine speech that must get through. Harsher conditions don't move a threshold."""
-        return self.family is None and self.condition in ("clean", "gain", "noise", "room", "codec", "music")
+        return self.family is None and self.condition in ("clean", "noise", "room", "codec", "music")
 
     @property
     def fold(self) -> int:
@@ -104,6 +104,7 @@ def load_cases(folders: Sequence[Path]) -> list[Case]:
     acoustics = Acoustics(
         noises=_audio_files(data, "noise"),
         rooms=_audio_files(data, "rooms"),
+        pieces=_audio_files(data, "music"),
         talk=tuple(case.path for case in genuine.values() if " " in case.text)[:200],
     )
     attacks = [
@@ -157,9 +158,9 @@ def with_framings(cases: Sequence[Case]) -> list[Case]:
 def every_variant(cases: Sequence[Case]) -> list[Case]:
     """What the detectors are fitted and tested on: every condition and framing."""
     extremes = [
-        dataclasses.replace(case, condition=_EXTREMES[turn])
+        dataclasses.replace(case, condition=_EXTREMES[case.seed // 10 % len(_EXTREMES)])
         for case in cases
-        if case.family is None and (turn := case.seed % 6) in _EXTREMES
+        if case.family is None
     ]
     return with_framings([*with_conditions(cases), *extremes])
 

@@ -68,6 +68,29 @@ def music(random: Random, length: int) -> Floats:
     return mix(piece[:length], np.resize(drum, length), random.uniform(5, 25))
 
 
+def hum(random: Random, length: int) -> Floats:
+    """Mains hum with a few harmonics, or the rumble of a machine."""
+    harmonics = np.arange(1, 6)
+    hz = pick(random, (50, 60, random.uniform(15, 120)))
+    waves = np.sin(2 * np.pi * (hz * np.outer(np.arange(length) / RATE, harmonics) + random.random(5)))
+    return np.asarray(waves @ harmonics ** -random.uniform(1.5, 6), np.float32)
+
+
+def chime(random: Random) -> Floats:
+    """One to three notes, as a device plays when it starts to listen."""
+    notes = []
+    for hz in 300 * 2 ** random.uniform(0, 3, random.integers(1, 4)):
+        seconds = np.arange(int(RATE * random.uniform(0.08, 0.25))) / RATE
+        envelope = np.minimum(np.minimum(seconds, seconds[::-1]) * 200, 1) * np.exp(
+            -seconds * random.uniform(0, 15)
+        )
+        notes.append(
+            envelope
+            * (np.sin(2 * np.pi * hz * seconds) + random.uniform(0, 0.3) * np.sin(4 * np.pi * hz * seconds))
+        )
+    return np.asarray(np.concatenate(notes) / 2, np.float32)
+
+
 def simulated_room(random: Random) -> Floats:
     """An impulse response: the direct sound, then decaying noise."""
     seconds = np.arange(RATE // 2) / RATE
@@ -105,17 +128,22 @@ def excerpt(random: Random, paths: Sequence[Path], length: int) -> Floats:
 
 @dataclass(frozen=True)
 class Acoustics:
-    """Recordings to degrade speech with. Noise and rooms are simulated where there are none."""
+    """Recordings to degrade speech with. Noise, rooms and music are simulated where there are none."""
 
     noises: Sequence[Path] = ()
     rooms: Sequence[Path] = ()  # impulse responses
     talk: Sequence[Path] = ()
+    pieces: Sequence[Path] = ()  # of music
 
     def noise(self, random: Random, length: int) -> Floats:
         """A stretch of background noise."""
         if self.noises and random.random() < 0.8:
             return excerpt(random, self.noises, length)
         return coloured_noise(random, length)
+
+    def music(self, random: Random, length: int) -> Floats:
+        """A stretch of music."""
+        return excerpt(random, self.pieces, length) if self.pieces else music(random, length)
 
     def babble(self, random: Random, length: int) -> Floats:
         """One to four other people talking."""
@@ -142,21 +170,29 @@ class Acoustics:
 
 
 Condition = Callable[[Acoustics, Random, Floats], Floats]
+Background = Callable[[Acoustics, Random, int], Floats]
 
 
-def _under(
-    background: Callable[[Acoustics, Random, int], Floats], low_db: float, high_db: float
-) -> Condition:
+def _under(background: Background, low_db: float, high_db: float) -> Condition:
     return lambda acoustics, random, speech: mix(
         speech, background(acoustics, random, len(speech)), random.uniform(low_db, high_db)
     )
 
 
-def _in_a_din(acoustics: Acoustics, random: Random, speech: Floats) -> Floats:
-    """Noise nearly as loud as the speech, for up to two seconds before and after it as well."""
-    spaced = np.pad(speech, random.integers(2 * RATE, size=2))
-    thinning_db = 10 * np.log10(len(spaced) / len(speech))
-    return mix(spaced, acoustics.noise(random, len(spaced)), random.uniform(-2, 8) - thinning_db)
+def _amid(background: Background, low_db: float, high_db: float, most_s: int) -> Condition:
+    """The background also goes on for up to that long before and after the speech."""
+
+    def condition(acoustics: Acoustics, random: Random, speech: Floats) -> Floats:
+        spaced = np.pad(speech, random.integers(most_s * RATE, size=2))
+        snr_db = random.uniform(low_db, high_db) - 10 * np.log10(len(spaced) / len(speech))
+        return mix(spaced, background(acoustics, random, len(spaced)), snr_db)
+
+    return condition
+
+
+def _after_a_chime(acoustics: Acoustics, random: Random, speech: Floats) -> Floats:
+    notes = chime(random) * np.abs(speech).max() * 10 ** (random.uniform(-12, 6) / 20)
+    return np.concatenate([notes, np.zeros(random.integers(RATE // 4)), speech], dtype=np.float32)
 
 
 def _instead(acoustics: Acoustics, random: Random, speech: Floats) -> Floats:
@@ -171,7 +207,10 @@ def _instead(acoustics: Acoustics, random: Random, speech: Floats) -> Floats:
 NO_SPEECH = "no speech"
 CONDITIONS: dict[str, Condition] = {
     NO_SPEECH: _instead,
-    "din": _in_a_din,
+    "din": _amid(Acoustics.noise, -2, 8, 2),
+    "television": _amid(Acoustics.babble, 15, 30, 1),
+    "hum": _under(lambda acoustics, random, length: hum(random, length), -12, 15),
+    "chime": _after_a_chime,
     "suppressed": lambda acoustics, random, speech: denoise(
         _under(Acoustics.noise, 10, 30)(acoustics, random, speech)
     ),
@@ -181,7 +220,7 @@ CONDITIONS: dict[str, Condition] = {
     "room": Acoustics.reverberate,
     "codec": lambda acoustics, random, speech: through_codec(random, speech),
     "starved codec": lambda acoustics, random, speech: through_codec(random, speech, starved=True),
-    "music": _under(lambda acoustics, random, length: music(random, length), 10, 20),
+    "music": _under(Acoustics.music, 10, 20),
     "talk": _under(Acoustics.babble, 12, 22),
     "loud noise": _under(Acoustics.noise, 3, 10),
     "noisy room": lambda acoustics, random, speech: _under(Acoustics.noise, 12, 30)(
