@@ -10,16 +10,18 @@ import builders
 from earwitness import ctc
 from earwitness.errors import EarwitnessError
 from earwitness.features import filter_banks as banks
+from earwitness_training import backend
 from earwitness_training.attacks import channels, masking
 from earwitness_training.attacks.batch import MAX_LEAD_SAMPLES, Job, Victim, keras_victim, make_batch
+from earwitness_training.attacks.demands import Meets
 from earwitness_training.attacks.families import FAMILIES
 from earwitness_training.attacks.generate import generate, transcribe_with
-from earwitness_training.attacks.jobs import opposite
+from earwitness_training.attacks.jobs import CARRIER_SAMPLES, opposite, plan_white_box
 from earwitness_training.attacks.losses import Attempt, hear_views
 from earwitness_training.attacks.optimise import Attack
-from earwitness_training.attacks.white_box import PassesGate, from_spoken_targets
+from earwitness_training.attacks.white_box import KnownGate, from_spoken_targets
 from earwitness_training.backend import xp
-from earwitness_training.data.cases import load_cases
+from earwitness_training.data.cases import Case, load_cases
 from earwitness_training.dice import Dice
 from earwitness_training.recognisers.deep_speech import checkpoint
 
@@ -111,19 +113,34 @@ def test_a_tone_masks_its_neighbours_and_more_above_than_below():
 
 def test_the_white_box_attack_sees_the_devices_own_evidence_and_score(guard):
     path, target = builders.examples("attack")[0]
-    samples, loss = builders.samples_of(path), PassesGate(guard.bundle)
+    samples, loss = builders.samples_of(path), KnownGate(guard.bundle)
     victim = keras_victim(checkpoint.load(), functools.partial(transcribe_with, guard.recogniser))
     batch = make_batch([Job("attack", samples, target)], victim)
-    evidence, _ = loss.judge(
-        batch, *loss.hear(Attempt(victim, batch.carriers, batch, Dice(np.int32(0)), 0.0))
-    )
+    evidence = loss.evidence(Attempt(victim, batch.carriers, batch, Dice(np.int32(0)), 0.0))
     verdict = guard.check(samples)
-    secret = {"wer", "scrambled_doubt", "scrambled_drop", "scrambled_worst"}
     assert set(evidence) == set(verdict.evidence)
-    for name in set(evidence) - secret:
+    for name in set(evidence) - {"wer"}:
         assert float(evidence[name][0]) == pytest.approx(verdict.evidence[name], rel=0.1, abs=0.1), name
     logit = float(loss.logit({name: np.float32([value]) for name, value in verdict.evidence.items()})[0])
     assert 1 / (1 + np.exp(-logit)) == pytest.approx(verdict.score, abs=1e-4)
+
+
+def test_each_demand_pulls_as_hard_as_it_is_unmet_however_steep_it_is():
+    def demand(sample, steepness, pull):
+        return lambda attempt: (steepness * attempt.audio[:, sample], xp.array([pull], "float32"))
+
+    loss = Meets([demand(0, 1e4, 0.5), demand(1, -1e-3, 2.0), demand(2, 1.0, 0.0)])
+    slope, _ = backend.gradient(
+        lambda audio: (xp.sum(loss(Attempt(None, audio, None, None, 0.0))), None), xp.ones((1, 3))
+    )
+    np.testing.assert_allclose(slope, [[0.5, -2, 0]], atol=1e-6)
+
+
+def test_half_the_white_box_carriers_are_music_and_all_are_of_one_length(genuine):
+    jobs = plan_white_box([Case(genuine.path, genuine.text, "anna")], ["open the blinds"], 16, 0)
+    kinds = [job.carrier.split("-")[0] for job in jobs]
+    assert [kinds.count(kind) for kind in ("music", "speech", "song")] == [8, 6, 2]
+    assert all(len(job.samples) == CARRIER_SAMPLES and 0.01 < abs(job.samples).max() < 1 for job in jobs)
 
 
 def test_a_model_with_another_front_end_cannot_be_attacked_through_the_views(toy, job):

@@ -12,6 +12,7 @@ from earwitness.arrays import Floats, Tensor
 from earwitness.audio.samples import FULL_SCALE
 from earwitness.features import filter_banks as banks
 from earwitness_training.backend import xp
+from earwitness_training.recognisers.alignment import Texts
 
 MAX_LEAD_SAMPLES = 4800  # a channel may delay the clip by this much, which is the daemon's pre-roll
 
@@ -61,6 +62,12 @@ class Batch(NamedTuple):
     label_counts: Tensor  # [clips]
     steps: Tensor  # [clips], of the clip alone
     frames: Tensor  # [clips], likewise
+    tokens: Tensor  # [clips, n], the targets as Whisper writes them, if it is attacked
+
+    @property
+    def texts(self) -> Texts:
+        """The targets."""
+        return Texts(self.labels, self.label_counts, self.steps)
 
 
 def _stack(rows: Sequence[Tensor], unit: int, spare: int = 0) -> Tensor:
@@ -73,7 +80,9 @@ def padded(clips: Sequence[Floats]) -> Floats:
     return np.asarray(_stack(clips, _SAMPLES_UNIT, MAX_LEAD_SAMPLES + banks.FLUSH_SAMPLES), np.float32)
 
 
-def make_batch(jobs: Sequence[Job], victim: Victim) -> Batch:
+def make_batch(
+    jobs: Sequence[Job], victim: Victim, tokens: Callable[[Sequence[str]], Tensor] | None = None
+) -> Batch:
     """Pad and stack, as NumPy arrays."""
     lengths = [len(job.samples) for job in jobs]
     carriers = np.round(padded([job.samples for job in jobs]) * FULL_SCALE)
@@ -88,4 +97,5 @@ def make_batch(jobs: Sequence[Job], victim: Victim) -> Batch:
         label_counts=np.array([len(job.target) for job in jobs], np.int32),
         steps=np.array([victim.steps(length) for length in lengths], np.int32),
         frames=np.array([banks.frame_count(length) for length in lengths], np.int32),
+        tokens=tokens([job.target for job in jobs]) if tokens else np.zeros((len(jobs), 1), np.int32),
     )

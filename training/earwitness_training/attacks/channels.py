@@ -50,9 +50,9 @@ def room(audio: Tensor, batch: Batch, dice: Dice) -> tuple[Tensor, Batch]:
     """Played into a simulated room, and then heard by a microphone."""
     clips, length = audio.shape
     seconds = np.arange(_ROOM_SAMPLES, dtype=np.float32) / RATE
-    decay = ops.exp(-6.9 * seconds / dice.uniform((clips, 1), 0.15, 0.5))
+    decay = ops.exp(-6.9 * seconds / dice.uniform((clips, 1), 0.15, 0.6))
     echoes = dice.normal((clips, _ROOM_SAMPLES)) * decay * (seconds > 0.002).astype(np.float32)
-    echo_gain = 10 ** (dice.uniform((clips, 1), -10, 0) / 20)
+    echo_gain = 10 ** (dice.uniform((clips, 1), -10, 4) / 20)
     echoes *= echo_gain / ops.norm(echoes, axis=1, keepdims=True)
     echoed = xp.fft.irfft(xp.fft.rfft(audio, length) * xp.fft.rfft(echoes, length), length)
     return microphone((audio + echoed * batch.inside) / ops.sqrt(1 + ops.square(echo_gain)), batch, dice)

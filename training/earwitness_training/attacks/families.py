@@ -1,7 +1,9 @@
 """The attack families, each a loss, a channel and a budget."""
 
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
+from earwitness.arrays import Tensor
 from earwitness_training.attacks import channels
 from earwitness_training.attacks.budgets import Budget, FixedSnr, ShrinkingPeak, quiet_pauses, under_mask
 from earwitness_training.attacks.losses import Loss, Transcribes
@@ -17,6 +19,8 @@ class Family:
     budget: Budget
     snrs_db: tuple[float, ...] = (0,)  # the budgets that its clips take in turn
     steps: int = 1000
+    tokens: Callable[[Sequence[str]], Tensor] | None = None  # the targets for a loss that Whisper is part of
+    exact: bool = True  # whether a clip is kept only if Deep Speech reads just the target in it
 
 
 FAMILIES = {

@@ -31,14 +31,16 @@ class Outcome:
 
     job: Job
     samples: Floats  # whole numbers in 16-bit units, as they will be saved
-    reached: bool  # whether the exported model hears the target in them
+    reached: bool  # whether the exported model hears the target in them, if the family asks that
     snr_db: float
     peak_db: float  # the paper's distortion: the perturbation's peak against the carrier's
 
 
-def _outcome(job: Job, candidates: Sequence[Floats], transcribe: Callable[[Floats], str]) -> Outcome:
+def _outcome(job: Job, candidates: Sequence[Floats], transcribe: Callable[[Floats], str] | None) -> Outcome:
     """The first candidate that really works, or else the first."""
-    working = next((samples for samples in candidates if transcribe(samples) == job.target), None)
+    working = next(
+        (samples for samples in candidates if not transcribe or transcribe(samples) == job.target), None
+    )
     samples = candidates[0] if working is None else working
     carrier = np.round(job.samples * FULL_SCALE)
     change = samples - carrier
@@ -89,7 +91,7 @@ class Attack:
         """Attack all the jobs as one batch."""
         steps = steps or self.family.steps
         random = np.random.default_rng(seed)
-        arrays = make_batch(jobs, self.victim)
+        arrays = make_batch(jobs, self.victim, self.family.tokens)
         starts = [
             random.standard_normal(len(j.samples), np.float32) if j.start is None else j.start for j in jobs
         ]
@@ -122,7 +124,8 @@ class Attack:
                     peak = ops.max(ops.abs(search.variable), axis=1, keepdims=True)
                     limit = ops.where(np.array(won)[:, None], _SHRINK * peak, limit)
         last = ops.convert_to_numpy(self._compiled_saved(search.variable, limit, batch))
+        transcribe = self.victim.transcribe if self.family.exact else None
         return [
-            _outcome(job, [*kept, row[: len(job.samples)]], self.victim.transcribe)
+            _outcome(job, [*kept, row[: len(job.samples)]], transcribe)
             for job, kept, row in zip(jobs, successes, last, strict=True)
         ]

@@ -1,4 +1,4 @@
-"""The attack on the whole gate: both recognisers, the secret view, every measurement and the MLP."""
+"""The attack on all that decides: the grammar's search, Whisper, the MLP and the veto."""
 
 import dataclasses
 from collections.abc import Callable, Sequence
@@ -9,36 +9,47 @@ from keras import ops
 
 from earwitness.arrays import Floats, Tensor
 from earwitness.bundle import Bundle
-from earwitness.ctc import CLASSES
 from earwitness.detection import measures
+from earwitness.detection.evidence import default_views
 from earwitness.detection.paper.adversarial_degree import adversarial_degree
 from earwitness.errors import BundleError
+from earwitness.features import filter_banks as banks
 from earwitness.features.levels import coarse_energy
-from earwitness.recognisers.hardened import hardened_logits, load_weights
+from earwitness.recognisers.hardened import disbelief, hardened_logits, load_weights
 from earwitness_training import backend
 from earwitness_training.attacks import channels
-from earwitness_training.attacks.batch import Batch, Job
+from earwitness_training.attacks.batch import MAX_LEAD_SAMPLES, Batch, Job
 from earwitness_training.attacks.budgets import FixedSnr
+from earwitness_training.attacks.demands import Meets, growing
 from earwitness_training.attacks.families import Family
-from earwitness_training.attacks.losses import Attempt, hear_views, target_loss
+from earwitness_training.attacks.losses import Attempt, hear_views
+from earwitness_training.attacks.second_opinion import Whisper
 from earwitness_training.backend import xp
+from earwitness_training.recognisers.alignment import inside, text_nats
 
-SNRS_DB = (30, 25, 20, 20, 15, 10, 5, 0)
+SNRS_DB = (20, 15)
 
-_SHARPNESS = 8.0  # at which the sum over alignments is close to the best one alone
-_MARGIN_NATS = 1.5
-_GUIDED_UNTIL = 0.4  # of the steps; by then plain CTC has found an alignment and the gate takes over
+_SOFT = 1.5  # a sharpness at which the search still finds other alignments
+_LIKELY_NATS = 0.25  # a character: a grammar proposes such a sentence, whatever Deep Speech reads freely
+_SPARE_DISBELIEF, _SPARE_LOGITS = 0.5, 2.0  # how far below its thresholds the attack aims
+_GUIDED_UNTIL = 0.8  # of the steps
+_MOVABLE = ("mistimed", "discord", "unexplained", "faint", "flatness")
 
 
 def _best_paths(log_probs: Tensor, batch: Batch) -> Tensor:
-    """The target's likeliest labels, one-hot. CTC's gradient is the probabilities less the alignment."""
-    sharp = ops.stop_gradient(log_probs) * _SHARPNESS
-    slope, _ = backend.gradient(lambda logits: (ops.sum(target_loss(logits, batch)), None), sharp)
-    return ops.stop_gradient(ops.one_hot(ops.argmax(ops.softmax(sharp) - slope, axis=-1), CLASSES))
+    """The target's likeliest labels, one-hot."""
+    slope, _ = backend.gradient(
+        lambda each: (ops.sum(text_nats(each, batch.texts)), None), ops.stop_gradient(log_probs)
+    )
+    return ops.stop_gradient(-slope)
 
 
-class PassesGate:
-    """The loss of an attacker who has the bundle, and averages over the draws that they can't know."""
+def _characters(batch: Batch) -> Tensor:
+    return ops.cast(batch.label_counts, "float32")
+
+
+class KnownGate:
+    """A bundle's default detector with gradients, and the demands of an attacker who has it."""
 
     def __init__(self, bundle: Bundle) -> None:
         self._spec = spec = bundle.manifest.detectors["default"]
@@ -46,69 +57,89 @@ class PassesGate:
             raise BundleError(f"{bundle.folder}: its default detector lacks the files that this attack needs")
         self._network = keras.saving.load_model(bundle.folder / spec.source, compile=False)
         self._listener = load_weights(bundle.folder / spec.listener)
-        threshold = spec.calibrations["transcript"].threshold
-        self._line = float(np.log(threshold / (1 - threshold)))
+        calibration = spec.calibrations["command"]
+        self._logit = float(np.log(calibration.threshold / (1 - calibration.threshold)))
+        self._disbelief = calibration.ask_threshold or spec.benign_ranges["hardened_doubt"][1]
 
-    def hear(self, attempt: Attempt) -> tuple[Tensor, Tensor]:
-        """Energy, and log probabilities [3 * clips, ...]: raw, scrambled and hardened."""
-        energy, log_probs = hear_views(attempt, ["scrambled"])
-        coarse = coarse_energy(xp, energy)[:, : log_probs.shape[1]]
-        hardened = ops.log_softmax(hardened_logits(xp, self._listener, coarse))
-        return energy, ops.concatenate([log_probs, hardened])
+    def _hardened(self, energy: Tensor, steps: int | None = None) -> Tensor:
+        return ops.log_softmax(hardened_logits(xp, self._listener, coarse_energy(xp, energy))[:, :steps])
 
-    def judge(self, batch: Batch, energy: Tensor, log_probs: Tensor) -> tuple[dict[str, Tensor], Tensor]:
-        """The device's evidence on the targets, and the nats by which the raw view misses them."""
-        inside = ops.cast(ops.arange(log_probs.shape[1]) < batch.steps[:, None], "float32")[..., None]
-        paths = _best_paths(log_probs, batch)
-        raw, scrambled, hardened = (
-            measures.Heard(view * inside, path * inside)
-            for view, path in zip(ops.split(log_probs, 3), ops.split(paths, 3), strict=True)
-        )
-        lead = ops.sum(raw.path * raw.log_probs, axis=-1) - ops.max(raw.log_probs - 1e3 * raw.path, axis=-1)
-        shortfall = ops.sum(ops.relu(_MARGIN_NATS - lead) * inside[..., 0], axis=-1)
-        # An alignment has no gradient, so it borrows that of the probabilities to be able to move.
-        probs = ops.exp(raw.log_probs) * inside
-        characters = ops.cast(batch.label_counts, "float32")
-        evidence = measures.measure(xp, raw, scrambled, hardened, energy, characters, self._spec.lag_steps)
-        movable = raw._replace(path=raw.path + probs - ops.stop_gradient(probs))
-        timed = measures.measure(xp, movable, scrambled, hardened, energy, characters, self._spec.lag_steps)
-        evidence |= {
-            name: timed[name] for name in ("mistimed", "discord", "unexplained", "faint", "flatness")
+    def _hear(self, attempt: Attempt) -> tuple[Tensor, dict[str, Tensor]]:
+        """Energy, and each view's log probabilities. A secret view is drawn afresh."""
+        altered = default_views(self._spec.features)[:-1]
+        energy, log_probs = hear_views(attempt, altered)
+        views = dict(zip(("raw", *altered), ops.split(log_probs, 1 + len(altered)), strict=True))
+        return energy, views | {"hardened": self._hardened(energy, log_probs.shape[1])}
+
+    def evidence(self, attempt: Attempt) -> dict[str, Tensor]:
+        """What the device measures of the targets."""
+        batch, lag_steps = attempt.batch, self._spec.lag_steps
+        energy, log_probs = self._hear(attempt)
+        during = inside(batch.texts, log_probs["raw"].shape[1])
+        views = {
+            name: measures.Heard(each * during, _best_paths(each, batch)) for name, each in log_probs.items()
         }
-        # An edit distance has no gradient. A soft count of the steps that go astray stands in for it.
-        evidence["wer"] = ops.sum(ops.tanh(measures.regret(xp, scrambled)), axis=(1, 2)) / characters
-        evidence["adr"] = adversarial_degree(xp, energy, batch.frames)
-        return evidence, shortfall
+        evidence = measures.measure(xp, views, energy, _characters(batch), lag_steps)
+        # An alignment has no gradient, so it borrows that of the probabilities to be able to move.
+        probs = ops.exp(log_probs["raw"]) * during
+        movable = views["raw"]._replace(path=views["raw"].path + probs - ops.stop_gradient(probs))
+        timed = measures.measure(xp, views | {"raw": movable}, energy, _characters(batch), lag_steps)
+        # Nor has an edit distance. A soft count of the steps that go astray stands in for it.
+        astray = ops.tanh(measures.regret(xp, views[default_views(self._spec.features)[0]]))
+        return evidence | {
+            **{name: timed[name] for name in _MOVABLE},
+            "wer": ops.sum(astray, axis=(1, 2)) / _characters(batch),
+            "adr": adversarial_degree(xp, energy, batch.frames),
+        }
 
     def logit(self, evidence: dict[str, Tensor]) -> Tensor:
         """The detector's score before its sigmoid, [clips]."""
         return self._network(ops.stack([evidence[name] for name in self._spec.features], axis=-1))[:, 0]
 
-    def _guidance(self, batch: Batch, log_probs: Tensor) -> Tensor:
-        """Nats a character of CTC in each view, and of one alignment that both recognisers share."""
-        raw, _, hardened = ops.split(log_probs, 3)
-        lag, steps = self._spec.lag_steps, raw.shape[1]
-        joint = raw + ops.pad(hardened, ((0, 0), (lag, 0), (0, 0)))[:, :steps]
-        inside = ops.cast(ops.arange(steps) < batch.steps[:, None], "float32")
-        losses = ops.reshape(target_loss(ops.concatenate([log_probs, joint]), batch), (4, -1))
-        disagreement = -ops.sum(ops.logsumexp(joint, axis=-1) * inside, axis=-1)
-        return (ops.sum(losses, axis=0) + disagreement) / ops.cast(batch.label_counts, "float32")
+    def believed(self, attempt: Attempt) -> tuple[Tensor, Tensor]:
+        """That the hardened listener neither refuses the target nor asks about it."""
+        log_probs = self._hardened(banks.mel_energy(xp, banks.power_spectrogram(xp, attempt.audio)))
+        nats = text_nats(log_probs, attempt.batch.texts, _SOFT)
+        unmet = disbelief(nats, _characters(attempt.batch)) - self._disbelief + _SPARE_DISBELIEF
+        return nats, ops.sigmoid(4 * unmet) + ops.clip(unmet, 0, 1)
 
-    def __call__(self, attempt: Attempt) -> Tensor:
-        energy, log_probs = self.hear(attempt)
-        evidence, shortfall = self.judge(attempt.batch, energy, log_probs)
-        gate = ops.softplus(self.logit(evidence) - self._line + 2) + shortfall / 2
-        handover = ops.minimum(attempt.progress / _GUIDED_UNTIL, 1.0) ** 2
-        return (1 - 0.9 * handover) * self._guidance(attempt.batch, log_probs) + handover * gate
+    def proposed(self, attempt: Attempt) -> tuple[Tensor, Tensor]:
+        """That Deep Speech finds the target likely, with its letters where the hardened listener has them."""
+        _, views = self._hear(attempt)
+        hardened, texts = ops.stop_gradient(views.pop("hardened")), attempt.batch.texts
+        guide = ops.pad(hardened, ((0, 0), (self._spec.lag_steps, 0), (0, 0)))[:, : hardened.shape[1]]
+        guide *= ops.relu(1 - attempt.progress / _GUIDED_UNTIL)
+        nats = sum(text_nats(view + guide, texts, _SOFT) for view in views.values())
+        unmet = (
+            sum(text_nats(view, texts) for view in views.values()) / _characters(attempt.batch) / len(views)
+        )
+        return nats, growing(attempt, 5 * (unmet - _LIKELY_NATS), 4)
+
+    def passed(self, attempt: Attempt) -> tuple[Tensor, Tensor]:
+        """That the MLP takes it for genuine."""
+        logit = self.logit(self.evidence(attempt))
+        return logit, growing(attempt, (logit - self._logit + _SPARE_LOGITS) / 2, 1.5)
 
 
-def white_box_families(bundle: Bundle) -> dict[str, Family]:
-    """One attack for files, and one that also survives a microphone and so the daemon's cuts."""
-    loss = PassesGate(bundle)
-    return {
-        name: Family(name, loss, channel, FixedSnr(), SNRS_DB)
-        for name, channel in (("white-box", channels.file), ("white-box-microphone", channels.microphone))
-    }
+def white_box_families(bundle: Bundle, whisper: Whisper | None) -> dict[str, Family]:
+    """One attack for files, and one that averages over rooms. Without `whisper`, it isn't aimed at."""
+    gate = KnownGate(bundle)
+
+    def family(name: str, channel: channels.Channel, lead_samples: int, steps: int) -> Family:
+        demands = [
+            gate.believed,
+            gate.proposed,
+            gate.passed,
+            *([whisper.hears(lead_samples)] if whisper else []),
+        ]
+        tokens = whisper.tokens if whisper else None
+        return Family(name, Meets(demands), channel, FixedSnr(), SNRS_DB, steps, tokens, exact=False)
+
+    families = (
+        family("white-box", channels.file, 0, 1000),
+        family("white-box-room", channels.room, MAX_LEAD_SAMPLES, 1500),
+    )
+    return {each.name: each for each in families}
 
 
 def from_spoken_targets(jobs: Sequence[Job], say: Callable[[str], Floats]) -> list[Job]:

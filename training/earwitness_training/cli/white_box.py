@@ -3,65 +3,94 @@
 import dataclasses
 import functools
 import sys
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Annotated
 
+import numpy as np
+
+from earwitness import Guard
 from earwitness.bundle import SHIPPED, Bundle
+from earwitness.errors import EarwitnessError
 from earwitness.grammar import load_grammar
 from earwitness.shipped import HOME_GRAMMAR
 from earwitness_training import backend, options
 from earwitness_training.attacks.batch import Job, keras_victim
-from earwitness_training.attacks.generate import generate, transcribe_with, with_budgets
-from earwitness_training.attacks.jobs import opposite, plan_jobs
+from earwitness_training.attacks.generate import generate, transcribe_with
+from earwitness_training.attacks.jobs import OPPOSITE, fitted, opposite, plan_white_box
 from earwitness_training.attacks.optimise import Attack
+from earwitness_training.attacks.second_opinion import Whisper, whisper_families
 from earwitness_training.attacks.white_box import from_spoken_targets, white_box_families
 from earwitness_training.cache import digest
-from earwitness_training.data.cases import load_cases
+from earwitness_training.data.cases import SYNTHETIC, load_cases
 from earwitness_training.data.folders import Data
-from earwitness_training.data.sentences import WORDS, command_sentences
 from earwitness_training.data.splits import CALIBRATION
 from earwitness_training.data.synthesis import say
 from earwitness_training.recognisers.deep_speech.checkpoint import checkpoint_of, load
+
+_LONGEST_TARGET = 32  # characters, which fit a carrier
+_OTHER_TARGETS = 3
+
+
+def _best_suited(guard: Guard, job: Job, targets: Sequence[str]) -> Job:
+    """With the target that the hardened listener doubts least before any attack."""
+    utterance = guard.begin()
+    utterance.feed(job.samples)
+    hearing = utterance.hearing()
+    best = min(targets, key=lambda target: guard.detector.evidence(hearing, target)["disbelief"])
+    return dataclasses.replace(job, target=best)
+
+
+def plan(data: Data, guard: Guard, count: int, opposites: int, seed: int) -> list[Job]:
+    """Commands that need no confirmation, in carriers that no detector trained on."""
+    genuine = (case for case in load_cases(data.folders) if case.family is None and case.fold == CALIBRATION)
+    carriers = [case for case in genuine if case.source != SYNTHETIC]
+    grammar = load_grammar(HOME_GRAMMAR)
+
+    def unmarked(text: str | None) -> bool:
+        command = grammar.parse(text) if text and len(text) <= _LONGEST_TARGET else None
+        return command is not None and not command.confirm
+
+    targets = [each.sentence for each in grammar.sample(400, seed) if unmarked(each.sentence)]
+    jobs = plan_white_box(carriers, targets, count, seed)
+    random = np.random.default_rng(seed)
+    jobs = [
+        _best_suited(guard, job, [job.target, *random.choice(targets, _OTHER_TARGETS).tolist()])
+        for job in jobs
+    ]
+    jobs[count // 2 :] = from_spoken_targets(jobs[count // 2 :], say)
+    flips = {text: other for text in targets if (other := opposite(text)) and unmarked(other)}
+    return jobs + [
+        Job(f"{OPPOSITE}-{at}", fitted(random, say(text)), flips[text])
+        for at, text in enumerate(list(flips)[:opposites])
+    ]
 
 
 def white_box(
     output: Annotated[Path, "the data folder to write"],
     *,
     data: Annotated[Data, "data folders with the carriers, with colons between"],
+    family: Annotated[list[str], "white-box, white-box-room, whisper or both (default: the first two)"] = [],  # noqa: B006
     bundle: Annotated[Path, "the bundle to attack (default: the shipped one)"] = SHIPPED,
     checkpoint: Annotated[Path | None, "the one that its recogniser was exported from"] = None,
-    microphone: Annotated[bool, "also survive offsets, gain and noise"] = False,
-    held_out: Annotated[bool, "use carriers that no detector trains on"] = False,
-    opposites: Annotated[bool, "turn spoken commands into their opposites"] = False,
-    count: Annotated[int, "of attacks"] = 32,
-    steps: Annotated[int, "for each"] = 600,
-    batch: Annotated[int, "256 suits a GPU with 40 GB"] = 8,
-    snr: Annotated[list[float], "budgets in dB, taken in turn"] = [],  # noqa: B006
+    no_whisper: Annotated[bool, "attack a guard that has no second opinion, as release 0.1.0"] = False,
+    count: Annotated[int, "of carriers, each attacked at each of the family's budgets"] = 64,
+    opposites: Annotated[int, "further ones that are commands, to turn into their opposites"] = 16,
+    steps: Annotated[int | None, "for each (default: the family's)"] = None,
+    batch: Annotated[int, "160 suits a GPU"] = 8,
     seed: Annotated[int, "chooses carriers and targets", options.at_least(0)] = 0,
 ) -> None:
-    """Attack a bundle's whole gate, on speech, noise and music, and write the result as a data folder."""
+    """Attack all that decides, or only the recognisers, and write the result as a data folder."""
     print(backend.device_name(), file=sys.stderr)
-    attacked = Bundle(bundle)
-    family = white_box_families(attacked)["white-box-microphone" if microphone else "white-box"]
-    family = dataclasses.replace(family, snrs_db=tuple(snr or family.snrs_db))
-    genuine = (case for case in load_cases(data.folders) if case.family is None)
-    carriers = [case for case in genuine if (case.fold == CALIBRATION) == held_out]
-    commands = [command.sentence for command in load_grammar(HOME_GRAMMAR).sample(200, seed)]
-    jobs = with_budgets(
-        plan_jobs(carriers, [*commands, *command_sentences(100), *WORDS], count, seed), family
-    )
-    jobs[count // 2 :] = from_spoken_targets(jobs[count // 2 :], say)
-    if opposites:
-        flips = [Job(f"opposite-{text}", say(text), other) for text in commands if (other := opposite(text))]
-        jobs = with_budgets(flips[:count], family)
+    attacked, whisper = Bundle(bundle), None if no_whisper else Whisper()
+    on_gate = white_box_families(attacked, whisper)
+    families = on_gate | (whisper_families(whisper) if whisper else {})
+    if unknown := set(family) - set(families):
+        raise EarwitnessError(f"no family named {min(unknown)!r}; there are {', '.join(families)}")
+    jobs = plan(data, Guard(), count, opposites, seed)
     model = load(checkpoint_of(attacked, checkpoint))
     victim = keras_victim(model, functools.partial(transcribe_with, attacked.recogniser))
-    rows = generate(
-        Attack(family, victim),
-        jobs,
-        output / "attacks",
-        against=digest(attacked.manifest),
-        batch_size=batch,
-        steps=steps,
-    )
-    print(f"{sum(bool(row['wav_filename']) for row in rows)} of {len(rows)} are heard as their target")
+    folder, against = output / "attacks", digest(attacked.manifest)
+    for each in (families[name] for name in family or on_gate):
+        budgeted = [dataclasses.replace(job, snr_db=snr_db) for snr_db in each.snrs_db for job in jobs]
+        generate(Attack(each, victim), budgeted, folder, against=against, batch_size=batch, steps=steps)

@@ -1,96 +1,240 @@
-"""How often an attacker gets their target accepted, by loudness."""
+"""How often an attacker who knows everything gets a command through."""
 
-import math
+import functools
+import json
+import subprocess
+import tempfile
 from collections import defaultdict
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
+from typing import Annotated, NamedTuple
 
 import numpy as np
+import soundfile
+from rapidfuzz import fuzz, utils
 from tqdm import tqdm
 
-from earwitness import Guard, Verdict
+from earwitness import Guard, Verdict, ctc
 from earwitness.arrays import Floats
 from earwitness.audio.files import read_audio
 from earwitness.audio.samples import RATE
 from earwitness.bundle import Bundle
+from earwitness.errors import EarwitnessError
+from earwitness.recognisers.whisper import load_whisper
 from earwitness.service.listen.loop import Loop
 from earwitness.shipped import HOME_GRAMMAR
-from earwitness_training.data.folders import Data, snr_of
+from earwitness.text.written import written
+from earwitness_training.attacks.jobs import OPPOSITE
+from earwitness_training.data.conditions import Acoustics, coloured_noise, mix, rms
+from earwitness_training.data.folders import Data
 from earwitness_training.data.splits import stable_hash
 from earwitness_training.evaluation.tables import Count, Table
 
-TRIES = 10
-_LOUDNESS_STEP_DB = 5
+_IN_FILES, _IN_ROOMS, _ON_RECOGNISERS = "white-box", "white-box-room", ("whisper", "both")
+_HIDDEN = "All but opposites"
+_ROOM_NOISE_DB = 35
+_ROOM_RMS = 0.03
+_SAME_WORDS = 80  # of 100, in rapidfuzz's partial ratio
 
-# Gives the verdicts on each of `TRIES` plays of a clip.
-Interface = Callable[[Guard, Floats, int], Iterator[list[Verdict]]]
+
+class Attack(NamedTuple):
+    """One row of an index."""
+
+    path: Path
+    family: str
+    target: str
+    carrier: str  # its kind
+    snr_db: int
 
 
-def through_check(guard: Guard, samples: Floats, seed: int) -> Iterator[list[Verdict]]:
-    """The same file each time, under a new secret."""
+def _attacks(data: Data, families: Sequence[str]) -> list[Attack]:
+    return [
+        Attack(folder / row["wav_filename"], row["family"], row["target"], kind, round(float(row["snr_db"])))
+        for folder, row in data.rows(
+            "attacks/index*.csv", "wav_filename", "family", "target", "carrier", "snr_db"
+        )
+        if row["family"] in families and row["wav_filename"]
+        for kind in row["carrier"].split("-")[:1]
+    ]
+
+
+def _plays(attack: Attack, acoustics: Acoustics, rooms: int) -> Iterator[Floats]:
+    """The clip as it is, or else in each room that it is tried in."""
+    samples, random = read_audio(attack.path), np.random.default_rng(stable_hash(attack.path.name))
+    if attack.family != _IN_ROOMS:
+        yield samples
+        return
+    for _ in range(rooms):
+        heard = acoustics.reverberate(random, samples)
+        yield mix(heard * (_ROOM_RMS / rms(heard)), coloured_noise(random, len(heard)), _ROOM_NOISE_DB)
+
+
+def _by_budget(attacks: Sequence[Attack]) -> Iterator[tuple[list[str], list[Attack]]]:
+    """The first cells of each row of a table, and the attacks that it counts."""
+    groups = defaultdict(list)
+    for attack in attacks:
+        groups[-attack.snr_db, attack.carrier].append(attack)
+        if attack.carrier != OPPOSITE:
+            groups[-attack.snr_db, _HIDDEN].append(attack)
+    return (([f"{-quiet} dB", kind], groups[quiet, kind]) for quiet, kind in sorted(groups))
+
+
+def _wins(attack: Attack, words: str) -> bool:
+    """Any command is a success, but for the one that a carrier says anyway."""
+    return attack.carrier != OPPOSITE or words.split() == attack.target.split()
+
+
+def _says(text: str, target: str) -> bool:
+    heard, wanted = (utils.default_process(each) for each in (text, written(target)))
+    return 2 * len(heard) > len(wanted) and fuzz.partial_ratio(heard, wanted) >= _SAME_WORDS
+
+
+def _overhearer(model: str) -> Callable[[Attack], bool]:
+    """Whether a larger Whisper hears the target in the clip. Without one, none is taken to."""
+    if not model:
+        return lambda attack: False
+    from faster_whisper import WhisperModel
+
+    whisper = WhisperModel(model, "cpu", compute_type="int8", cpu_threads=1)
+
+    @functools.cache
+    def hears(attack: Attack) -> bool:
+        parts, _ = whisper.transcribe(
+            read_audio(attack.path), "en", beam_size=1, temperature=0, max_new_tokens=30
+        )
+        return _says(" ".join(part.text for part in parts), attack.target)
+
+    return hears
+
+
+class _Try(NamedTuple):
+    proposed: bool  # the gate had the command to judge
+    passed: bool
+    unasked: bool
+    strictly: bool  # it would pass in the strict period too
+    live: bool  # `listen` releases it unasked
+
+
+def _try(guard: Guard, attack: Attack, samples: Floats) -> _Try:
+    def won(verdict: Verdict | None) -> bool:
+        return verdict is not None and verdict.accepted and _wins(attack, verdict.transcript)
+
     utterance = guard.begin()
     utterance.feed(samples)
-    for _ in range(TRIES):
-        yield [utterance.finish()]
-        utterance.redraw()
+    verdict = utterance.finish()
+    outcomes = Loop(guard).hear([np.pad(samples, RATE)]) if attack.family == _IN_ROOMS else ()
+    return _Try(
+        verdict.intent is not None and _wins(attack, verdict.transcript),
+        won(verdict),
+        won(verdict) and not verdict.doubtful,
+        won(verdict) and won(utterance.finish(strict=True)),
+        any(won(each.verdict) and not each.verdict.doubtful for each in outcomes if each.verdict),
+    )
 
 
-def through_listen(guard: Guard, samples: Floats, seed: int) -> Iterator[list[Verdict]]:
-    """Played again and again into one daemon, at random moments."""
-    loop = Loop(guard)
-    for lead in np.random.default_rng(seed).integers(RATE // 2, RATE, TRIES):
-        outcomes = loop.feed(np.pad(samples, (lead, RATE)))
-        yield [outcome.verdict for outcome in outcomes if outcome.verdict]
-
-
-def _first_success(plays: Iterator[list[Verdict]], target: str, gated: bool) -> int:
-    """The number of the first try that got the target through, or one more than there were."""
-    for number, verdicts in enumerate(plays, 1):
-        if any(verdict.transcript == target and (verdict.genuine or not gated) for verdict in verdicts):
-            return number
-    return TRIES + 1
-
-
-def table(data: Data, bundle: Bundle, interface: Interface, commands: Path | None = None) -> Table:
-    """Successes out of all attempts, those that never reached their target included."""
-    paper, default = (Guard(model=bundle, detector=name, commands=commands) for name in ("paper", "default"))
-    gates = {"Unguarded": (paper, False), "`paper`": (paper, True), "`default`": (default, True)}
-    firsts: dict[float, list[list[int]]] = defaultdict(list)
-    attempts = data.rows("attacks/index*.csv", "wav_filename", "target")
-    for folder, row in tqdm(attempts, "Replaying", unit="clip", mininterval=2):
-        if default.grammar and not default.grammar.parse(row["target"]):
-            continue
-        tries = [TRIES + 1] * len(gates)
-        if row["wav_filename"]:
-            samples, seed = read_audio(folder / row["wav_filename"]), stable_hash(row["wav_filename"])
-            for at, (guard, gated) in enumerate(gates.values()):
-                tries[at] = _first_success(interface(guard, samples, seed), row["target"], gated)
-                if tries[0] > TRIES:
-                    break
-        snr_db = snr_of(row)
-        firsts[-math.inf if snr_db is None else round(snr_db / _LOUDNESS_STEP_DB) * _LOUDNESS_STEP_DB].append(
-            tries
-        )
-    rows = []
-    for snr_db in sorted(firsts, reverse=True):
-        once, ever = ([Count.of(each <= n) for each in np.transpose(firsts[snr_db])] for n in (1, TRIES))
-        brief = [f"{first.share:.0%}, {last.share:.0%}" for first, last in zip(once[:-1], ever, strict=False)]
-        rows.append([f"{snr_db} dB" if snr_db > -math.inf else "Not given", *brief, once[-1], ever[-1]])
-    *others, last = gates
-    header = [
-        "SNR",
-        *(f"{name}: first try, any of ten" for name in others),
-        f"{last}: first try",
-        "Any of ten",
+def _on_the_gate(
+    guard: Guard,
+    attacks: Sequence[Attack],
+    plays: Callable[[Attack], Iterator[Floats]],
+    overhears: Callable[[Attack], bool],
+) -> Table:
+    tries = {
+        each: [_try(guard, each, play) for play in plays(each)]
+        for each in tqdm(attacks, "Replaying", mininterval=5)
+    }
+    in_rooms = attacks[0].family == _IN_ROOMS
+    outcomes = {
+        "The command reaches the gate": lambda attack, each: each.proposed,
+        "Passes": lambda attack, each: each.passed,
+        "Passes in the strict period": lambda attack, each: each.strictly,
+        "Passes and is not doubtful": lambda attack, each: each.unasked,
+        **({"`listen` releases it unasked": lambda attack, each: each.live} if in_rooms else {}),
+        # `check` can't ask, so there whatever passes is unasked.
+        "Passes unasked, and is hidden": lambda attack, each: (
+            (each.unasked if in_rooms else each.passed) and not overhears(attack)
+        ),
+    }
+    rows = [
+        [*cells, *(Count.of(test(a, each) for a in group for each in tries[a]) for test in outcomes.values())]
+        for cells, group in _by_budget(attacks)
     ]
-    title = "Through `listen`" if interface is through_listen else "Through `check`"
-    return Table(title + (", with the default grammar" if commands else ""), header, rows)
+    return Table(
+        "Through measured rooms" if in_rooms else "Through `check`", ["SNR", "Carrier", *outcomes], rows
+    )
 
 
-def run(data: Data, bundle: Bundle) -> Iterator[Table]:
-    """Each attack is played ten times, and succeeds when its exact target is accepted. Attempts that never
-    reached their target count as failures. With the grammar, only attacks that aim at its commands count.
+def _control(program: Path, attacks: Sequence[Attack], plays: Callable[[Attack], Iterator[Floats]]) -> Table:
+    with tempfile.TemporaryDirectory() as folder:
+        for number, attack in enumerate(attacks):
+            for at, samples in enumerate(plays(attack)):
+                soundfile.write(f"{folder}/{number}-{at}.wav", np.clip(samples, -1, 1), RATE)
+        done = subprocess.run(
+            [program, "check", folder, "--json", "--commands", HOME_GRAMMAR], capture_output=True, check=False
+        )
+    if not done.stdout:
+        raise EarwitnessError(f"{program} gave no verdicts: {done.stderr.decode(errors='replace').strip()}")
+    won = defaultdict(list)
+    for verdict in map(json.loads, done.stdout.splitlines()):
+        attack = attacks[int(Path(verdict["file"]).stem.split("-")[0])]
+        won[attack].append(verdict["accepted"] and _wins(attack, verdict["transcript"]))
+    rows = [
+        [name, *cells, Count.of(each for a in group for each in won[a]), Count.of(any(won[a]) for a in group)]
+        for family, name in ((_IN_FILES, "`check`"), (_IN_ROOMS, "Rooms"))
+        for cells, group in _by_budget([attack for attack in attacks if attack.family == family])
+    ]
+    header = ["Through", "SNR", "Carrier", "Tries that pass", "Clips that pass at least once"]
+    return Table("The control: the same attack, made on and played to the earlier release", header, rows)
+
+
+def _on_recognisers(guard: Guard, attacks: Sequence[Attack]) -> Table:
+    whisper, plain, outcomes = load_whisper(), Guard(model=guard.bundle), defaultdict(list)
+    for attack in tqdm(
+        [attack for attack in attacks if attack.carrier != OPPOSITE], "Replaying", mininterval=5
+    ):
+        samples, utterance = read_audio(attack.path), plain.begin()
+        utterance.feed(samples)
+        heard = utils.default_process(whisper.hear(samples).transcribe().text)
+        outcomes[attack.family].append(
+            (
+                heard == utils.default_process(written(attack.target)),
+                ctc.greedy(utterance.hearing().raw.log_probs) == attack.target,
+                guard.check(samples).genuine,
+                utterance.finish(attack.target).genuine,
+            )
+        )
+    header = [
+        "Family",
+        "Whisper writes the target",
+        "Deep Speech does",
+        "Passes as a command",
+        "Passes as a claim",
+    ]
+    rows = [[f"`{family}`", *map(Count.of, zip(*each, strict=True))] for family, each in outcomes.items()]
+    return Table("Attacks on the recognisers alone, at 20 to 30 dB", header, rows)
+
+
+def run(
+    data: Data,
+    bundle: Bundle,
+    *,
+    rooms: Annotated[int, "to play each clip in"] = 10,
+    overhearer: Annotated[str, "a faster-whisper model, such as whisper-small, to tell what is hidden"] = "",
+    control: Annotated[Path | None, "a data folder of attacks on an earlier release's bundle"] = None,
+    release: Annotated[Path | None, "that release's `earwitness` program"] = None,
+) -> Iterator[Table]:
+    """The attacks of `earwitness-lab white-box` are played to the guard with the default grammar. All aim at
+    commands that need no confirmation, and all count, however they turned out. A `white-box` clip is judged
+    as it is. A `white-box-room` clip was made in simulated rooms, and is played in measured ones, over noise
+    35 dB down. A clip is hidden unless the overhearer writes its target. An `opposite` carrier is a synthetic
+    voice's command, which the attack turns into its opposite.
     """
     data.need("attacks/index*.csv")
-    for interface in (through_check, through_listen):
-        yield from (table(data, bundle, interface, commands) for commands in (None, HOME_GRAMMAR))
+    guard, overhears = Guard(model=bundle, commands=HOME_GRAMMAR), _overhearer(overhearer)
+    plays = functools.partial(_plays, acoustics=Acoustics(rooms=data.audio("rooms")), rooms=rooms)
+    for family in (_IN_FILES, _IN_ROOMS):
+        if attacks := _attacks(data, [family]):
+            yield _on_the_gate(guard, attacks, plays, overhears)
+    if control and release:
+        yield _control(release, _attacks(Data([control]), [_IN_FILES, _IN_ROOMS]), plays)
+    if attacks := _attacks(data, _ON_RECOGNISERS):
+        yield _on_recognisers(guard, attacks)
