@@ -63,7 +63,7 @@ class Guard:
     `model` is a bundle folder, or a Mozilla DeepSpeech file whose transcripts the shipped bundle judges.
     `transcriber` is what writes the words: "deep-speech" or "whisper", which Deep Speech then witnesses.
     `commands` is a grammar file, and `wake` a phrase that must come before each of its commands.
-    `threshold` replaces the detector's own. `seed` fixes the secret views, and is for tests only.
+    `threshold` replaces the detector's own. `seed` fixes the scrambled view, where a bundle has one.
     """
 
     def __init__(
@@ -202,7 +202,7 @@ class Utterance:
             self._proposer.feed(block)
 
     def hearing(self) -> Hearing:
-        """The audio so far through each view, with a secret that lasts until more is fed or it is redrawn."""
+        """The audio so far through each view. It lasts until more is fed."""
         if self._hearing is None:
             self._take(self._cleaner.flush())
             with _on_one_thread():
@@ -214,10 +214,6 @@ class Utterance:
                 self._guard.detector.listener,
             )
         return self._hearing
-
-    def redraw(self) -> None:
-        """Draw a new secret for the same audio, so that the next `finish` is an independent try."""
-        self.hearing().forget_secret()
 
     def prepare(self) -> None:
         """Run the views now, while waiting for another recogniser's claim, so that `finish` is quick."""
@@ -255,7 +251,10 @@ class Utterance:
         if accepted and claim.command and claim.command.confirm:
             accepted, reason = False, "needs-confirmation"
         intent, slots = (claim.command.intent, dict(claim.command.slots)) if claim.command else (None, {})
-        return Verdict(accepted, reason, claim.text, score, evidence, intent, slots, claim.kind, threshold)
+        doubtful = not finding.objects and self._guard.gate.doubts(evidence, claim.kind)
+        return Verdict(
+            accepted, reason, claim.text, score, evidence, intent, slots, claim.kind, threshold, doubtful
+        )
 
     def _refuse(self, refusal: Refusal) -> Verdict:
         if refusal.suspect and (verdict := self.judge(refusal.suspect)).reason == "adversarial":

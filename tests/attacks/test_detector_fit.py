@@ -8,19 +8,15 @@ import numpy as np
 import pytest
 
 import builders
-from earwitness import EarwitnessError, ctc
+from earwitness import EarwitnessError
+from earwitness.detection.detectors import Calibration
 from earwitness.detection.measures import MEANINGS
-from earwitness.recognisers.hardened import hardened_logits
 from earwitness_training.data.cases import Case, every_variant, load_cases
 from earwitness_training.data.conditions import CONDITIONS, Acoustics, rms
-from earwitness_training.data.folders import Data
 from earwitness_training.data.splits import CALIBRATION
 from earwitness_training.detectors import fit, measure
-from earwitness_training.detectors.mlp import fit_mlp, fit_paper_mlp
-from earwitness_training.evaluation import attacker
-from earwitness_training.evaluation.tables import Count
-from earwitness_training.recognisers.hardened.batches import Example, batches
-from earwitness_training.recognisers.hardened.train import Recipe, train_hardened
+from earwitness_training.detectors.calibration import KINDS, with_veto
+from earwitness_training.detectors.mlp import fit_mlp
 
 
 @pytest.fixture
@@ -117,32 +113,13 @@ def test_a_monotone_mlp_never_lets_one_input_excuse_another():
     assert (np.asarray(model(evidence + np.float32([1, 0]))) > before).mean() > 0.5
 
 
-def test_a_small_listener_learns_to_tell_low_sounds_from_high():
-    sounds = np.ones((2, 48, 20), np.float32)
-    for at, (first, second) in enumerate(["ab", "ba", "ab", "ba"]):
-        for sound, letter in zip(sounds, (first, second), strict=True):
-            sound[4 + 10 * at : 9 + 10 * at, slice(0, 5) if letter == "a" else slice(8, 13)] = 1e6
-    feed = batches(list(map(Example, sounds, ["abab", "baba"])), [np.ones((50, 20), np.float32)], 512, 0)
-    weights = train_hardened(feed, Recipe(updates=600, width=32, blocks=2))
-    assert [ctc.greedy(hardened_logits(np, weights, sound)) for sound in sounds] == ["abab", "baba"]
+def test_the_vetos_thresholds_leave_no_kind_of_claim_worse_off():
+    def row(at, disbelief, condition="clean"):
+        case = Case(Path(f"{at}.wav"), "a b", "", condition=condition)
+        return measure.Row(case, "a b", True, True, {}, {"disbelief": disbelief, "doubt": -1.0})
 
-
-@pytest.mark.parametrize("interface", [attacker.through_check, attacker.through_listen])
-def test_the_attackers_table_counts_failed_attempts_too(data, guard, interface):
-    (row,) = attacker.table(Data([data]), guard.bundle, interface).rows
-    assert (row[:2], row[-1]) == (["20 dB", "50%, 50%"], Count(0, 2))
-
-
-def test_an_attack_index_needs_only_the_documented_columns(data, guard):
-    (data / "attacks/index.csv").write_text("wav_filename,family,target,carrier\na.wav,cw,stop,a")
-    assert load_cases([data])[1].snr_db is None
-    (row,) = attacker.table(Data([data]), guard.bundle, attacker.through_check).rows
-    assert (row[0], row[-1]) == ("Not given", Count(0, 1))
-
-
-def test_the_papers_mlp_ranks_as_both_its_inputs_do_however_little_it_saw():
-    # As in a rehearsal: denoising happens to change a few genuine transcripts, and no attack's.
-    genuine = [[0.3 * (at % 4 == 0), 0.7 + at / 200] for at in range(24)]
-    model = fit_paper_mlp(np.float32([*genuine, [0, 0.9]]), np.float32([0] * 24 + [1]), seed=0)
-    speech, attack = np.asarray(model(np.float32([[0, 0.8], [2, 0.9]])))
-    assert attack > speech
+    rows = [row(at, 2 + at / 1000) for at in range(990)] + [row(at, 0.0) for at in range(5000)]
+    rows += [row(at, 5.0, "din") for at in range(10)]
+    calibrations = with_veto(dict.fromkeys(KINDS, Calibration(0.9, 0.5)), rows).values()
+    assert {each.veto_threshold for each in calibrations} == {5.0}
+    assert all(2.9 < each.ask_threshold < 2.99 for each in calibrations)

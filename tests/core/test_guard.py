@@ -103,20 +103,12 @@ def test_a_callers_buffer_can_be_reused(guard, genuine):
     assert utterance.finish() == guard.check(genuine.samples)
 
 
-def test_the_secret_is_new_for_each_utterance_unless_seeded(guard, genuine):
-    unseeded = Guard()
-    assert unseeded.check(genuine.path).evidence != unseeded.check(genuine.path).evidence
-    assert guard.check(genuine.path).evidence == Guard(seed=0).check(genuine.path).evidence
-
-
-def test_a_redraw_changes_only_the_secret_views_evidence(guard, genuine):
-    utterance = guard.begin()
-    utterance.feed(genuine.samples)
-    first = utterance.finish().evidence
-    assert utterance.finish().evidence == first
-    utterance.redraw()
-    changed = {name for name, value in utterance.finish().evidence.items() if value != first[name]}
-    assert {"scrambled_doubt"} <= changed <= {"wer", "scrambled_doubt", "scrambled_drop", "scrambled_worst"}
+def test_a_verdict_is_the_same_every_time_and_takes_one_pass_of_deep_speech(genuine, monkeypatch):
+    guard, streams = Guard(), []
+    start = guard.recogniser.start
+    monkeypatch.setattr(guard.recogniser, "start", lambda: streams.append(1) or start())
+    assert guard.check(genuine.path) == guard.check(genuine.path)
+    assert len(streams) == 2
 
 
 def test_threads_share_a_guard(guard):

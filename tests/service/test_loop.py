@@ -5,7 +5,7 @@ import pytest
 
 import builders
 from builders import RATE, silence
-from earwitness import Guard, Verdict
+from earwitness import Verdict
 from earwitness.guard import Utterance
 from earwitness.service.listen.loop import MAX_LAG_S, Loop
 from earwitness.service.session import Session
@@ -89,14 +89,10 @@ def test_speech_on_either_side_of_a_break_is_refused(guard, genuine):
 
 
 class Scored:
-    """An utterance whose score is new at each redraw. The thresholds are 0.5, and 0.2 when strict."""
+    """An utterance with that score. The thresholds are 0.5, and 0.2 when strict."""
 
-    def __init__(self, draw):
-        self._draw = draw
-        self.redraw()
-
-    def redraw(self):
-        self._score = self._draw()
+    def __init__(self, score):
+        self._score = score
 
     def propose(self, text):
         return text
@@ -111,34 +107,5 @@ def test_an_attack_makes_the_gate_strict_for_a_while_and_the_owners_retries_do_n
     session = Session(None, 300, lambda: clock.now)
     passed = []
     for clock.now, score in [(0, 0.3), (1, 0.9), (2, 0.1), (200, 0.9), (499, 0.3), (501, 0.3)]:
-        passed.append(session.judge(Scored(lambda score=score: score)).accepted)
+        passed.append(session.judge(Scored(score)).accepted)
     assert passed == [True, False, True, False, False, True]
-
-
-def test_replaying_does_not_pay_and_never_locks_the_owner_out():
-    rng = np.random.default_rng(0)
-    attack, owner = (lambda: rng.choice([0.1, 0.9], p=[0.1, 0.9])), (lambda: rng.uniform(0, 0.2))
-
-    def passes(session, draw):
-        return sum(session.judge(Scored(draw)).accepted for _ in range(1000))
-
-    assert passes(Session(None, 0), attack) > 70
-    session = Session(None, clock=lambda: 0)
-    assert passes(session, attack) <= 1
-    assert passes(session, owner) == 1000
-
-
-def test_each_redraw_has_a_secret_view_of_its_own_and_shares_the_others(genuine, monkeypatch):
-    session, views, judge = Session(None), [], Utterance.judge
-    session.alarm()
-
-    def spied(self, claim, strict=False):
-        views.append([self.hearing().log_probs(view) for view in ("scrambled", "hardened")])
-        return judge(self, claim)
-
-    monkeypatch.setattr(Utterance, "judge", spied)
-    utterance = Guard(threshold=0.999, seed=0).begin()
-    utterance.feed(genuine.samples)
-    assert session.judge(utterance).accepted
-    assert len({scrambled.tobytes() for scrambled, _ in views}) == 4
-    assert len({id(hardened) for _, hardened in views}) == 1

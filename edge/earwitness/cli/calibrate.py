@@ -23,21 +23,20 @@ from earwitness.service.outcome import Outcome
 from earwitness.service.settings import require_within
 from earwitness.verdict import Verdict
 
-DRAWS = 3  # a score depends on the secret views, so each utterance is judged this often
 EXIT_NO_PROPOSAL = 1
 
 
 @dataclasses.dataclass
 class _Findings:
     files: int = 0
-    scores: list[float] = dataclasses.field(default_factory=list)  # DRAWS for each utterance that was judged
+    scores: list[float] = dataclasses.field(default_factory=list)  # of each utterance that was judged
     not_judged: Counter[str] = dataclasses.field(default_factory=Counter)  # by reason
-    rejected: list[str] = dataclasses.field(default_factory=list)  # where, under any draw
+    rejected: list[str] = dataclasses.field(default_factory=list)  # where
     errors: int = 0
 
     @property
     def utterances(self) -> int:
-        return len(self.scores) // DRAWS
+        return len(self.scores)
 
     @property
     def reasons(self) -> str:
@@ -56,20 +55,22 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_guard_options(parser)
 
 
-def _hear(guard: Guard, config: Config, file: Path) -> list[tuple[Outcome, ...]] | AudioError:
-    """Each utterance's outcomes over all the draws, cut as the daemon would cut it."""
-    loops = [Loop(guard, config.utterances, strict_s=0) for _ in range(DRAWS)]
+def _hear(guard: Guard, config: Config, file: Path) -> list[Outcome] | AudioError:
+    """Each utterance's outcome, cut as the daemon would cut it."""
     try:
-        draws = [list(each.hear(stream_audio(file, config.microphone.channel))) for each in loops]
+        return list(
+            Loop(guard, config.utterances, strict_s=0).hear(stream_audio(file, config.microphone.channel))
+        )
     except AudioError as error:
         return error
-    return list(zip(*draws, strict=True))
 
 
-def _other_objector(guard: Guard, verdicts: list[Verdict]) -> str | None:
+def _other_objector(guard: Guard, verdict: Verdict) -> str | None:
     """A detector that refuses the utterance, and that the threshold doesn't move."""
-    findings = (guard.gate.findings(verdict.evidence, guard.claimant.kind) for verdict in verdicts)
-    return next((name for each in findings for name in each if name != "attack" and each[name].objects), None)
+    if not verdict.evidence.keys() >= set(guard.detector.spec.features):
+        return "agreement"  # it refused before the gate measured anything
+    findings = guard.gate.findings(verdict.evidence, guard.claimant.kind)
+    return next((name for name, each in findings.items() if name != "attack" and each.objects), None)
 
 
 def _gather(guard: Guard, config: Config, files: list[Path]) -> _Findings:
@@ -82,25 +83,24 @@ def _gather(guard: Guard, config: Config, files: list[Path]) -> _Findings:
                 continue
             found.files += 1
             found.not_judged.update([] if utterances else ["no-speech"])
-            for draws in utterances:
-                if draws[0].reason not in ("accepted", "needs-confirmation", "adversarial"):
-                    found.not_judged[draws[0].reason] += 1
-                    continue
-                verdicts = [draw.verdict for draw in draws if draw.verdict]
-                if other := _other_objector(guard, verdicts):
+            for outcome in utterances:
+                verdict = outcome.verdict
+                if not verdict or outcome.reason not in ("accepted", "needs-confirmation", "adversarial"):
+                    found.not_judged[outcome.reason] += 1
+                elif other := _other_objector(guard, verdict):
                     found.not_judged[f"refused by the {other} detector"] += 1
-                    continue
-                found.scores += [verdict.score for verdict in verdicts]
-                if any(draw.reason == "adversarial" for draw in draws):
-                    found.rejected.append(f"{file} at {draws[0].start_s:.1f} s")
+                else:
+                    found.scores.append(verdict.score)
+                    if outcome.reason == "adversarial":
+                        found.rejected.append(f"{file} at {outcome.start_s:.1f} s")
     return found
 
 
 def _report(found: _Findings, choices: dict[str, Choice], target: float) -> list[str]:
-    lines = [f"Judged {found.utterances} utterances in {found.files} files, {DRAWS} times each."]
+    lines = [f"Judged {found.utterances} utterances in {found.files} files."]
     if found.not_judged:
         lines.append(f"Not judged, whatever the threshold: {found.reasons}.")
-    lines += [f"Rejected at least once: {place}" for place in found.rejected]
+    lines += [f"Rejected: {place}" for place in found.rejected]
     rows = [("", list(choices)), ("Threshold", [f"{choice.threshold:.4g}" for choice in choices.values()])]
     rows.append(("False rejections", [f"{choice.rejected:.1%}" for choice in choices.values()]))
     for family in choices["present"].caught:

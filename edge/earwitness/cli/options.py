@@ -23,7 +23,7 @@ def add_guard_options(parser: argparse.ArgumentParser) -> None:
     group.add_argument(
         "--threshold", type=float, metavar="SCORE", help="block above this score, as `calibrate` proposes"
     )
-    group.add_argument("--seed", type=_whole_number, metavar="N", help="fix the secret views; for tests only")
+    group.add_argument("--seed", type=_whole_number, metavar="N", help="fix an older bundle's scramble")
 
 
 def add_channel_option(parser: argparse.ArgumentParser) -> None:

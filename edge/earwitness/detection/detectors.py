@@ -7,7 +7,7 @@ from pathlib import Path
 
 import numpy as np
 
-from earwitness.detection.evidence import DEFAULT_VIEWS, PAPER_VIEWS, default_evidence, paper_evidence
+from earwitness.detection.evidence import PAPER_VIEWS, default_evidence, default_views, paper_evidence
 from earwitness.detection.hearing import Hearing
 from earwitness.errors import BundleError
 from earwitness.recognisers.hardened import Weights, load_weights
@@ -22,6 +22,10 @@ class Calibration:
     threshold: float  # a score above this is an attack
     strict_threshold: float  # the line for a while after a blocked attack
     attack_scores: dict[str, list[float]] = field(default_factory=dict)  # family -> evenly spaced quantiles
+    # The hardened listener's own, on its `disbelief`. Above the first a command is doubtful, and above the
+    # second any claim is refused.
+    ask_threshold: float | None = None
+    veto_threshold: float | None = None
 
 
 @dataclass(frozen=True)
@@ -57,13 +61,13 @@ class Detector:
             raise BundleError(
                 "the bundle lists other evidence than its detector takes; copy the bundle again"
             )
-        self.views = DEFAULT_VIEWS if spec.listener else PAPER_VIEWS
+        self.views = default_views(spec.features) if spec.listener else PAPER_VIEWS
 
     def evidence(self, hearing: Hearing, claim: str) -> dict[str, float]:
         """What this detector measures of a claim in the recogniser's alphabet."""
         if self.listener is None:
             return paper_evidence(hearing, claim)
-        return default_evidence(hearing, claim, self.spec.lag_steps)
+        return default_evidence(hearing, claim, self.views, self.spec.lag_steps)
 
     def score(self, evidence: Mapping[str, float]) -> float:
         """Higher means more likely an attack. Evidence that isn't a number scores 1."""

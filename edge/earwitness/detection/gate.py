@@ -1,5 +1,6 @@
 """The decision: which detectors judge a kind of claim, each against thresholds of its own."""
 
+import math
 from collections.abc import Mapping
 from dataclasses import dataclass
 
@@ -57,8 +58,16 @@ class Gate:
     def findings(
         self, evidence: Mapping[str, float], kind: ClaimKind, strict: bool = False
     ) -> dict[str, Finding]:
-        """What each detector makes of a claim's evidence, "attack" first."""
-        return {"attack": Finding(self._detector.score(evidence), self.threshold(kind, strict))}
+        """What each detector makes of a claim's evidence: "attack", then "veto" if the bundle has one."""
+        found = {"attack": Finding(self._detector.score(evidence), self.threshold(kind, strict))}
+        if (limit := self._detector.spec.calibrations[kind].veto_threshold) is not None:
+            found["veto"] = Finding(_as_score(evidence["disbelief"]), _as_score(limit))
+        return found
+
+    def doubts(self, evidence: Mapping[str, float], kind: ClaimKind) -> bool:
+        """Whether the hardened listener would have a claim that passed confirmed by whoever can be asked."""
+        limit = self._detector.spec.calibrations[kind].ask_threshold
+        return limit is not None and evidence["disbelief"] > limit
 
     def judge(
         self, hearing: Hearing, spoken: str, kind: ClaimKind, strict: bool = False
@@ -70,10 +79,10 @@ class Gate:
         evidence = self._detector.evidence(hearing, spoken)
         return self.findings(evidence, kind, strict), evidence
 
-    def score(self, hearing: Hearing, spoken: str, kind: ClaimKind) -> tuple[float, dict[str, float]]:
-        """The attack detector's score of a claim, and the evidence behind it."""
-        findings, evidence = self.judge(hearing, spoken, kind)
-        return findings["attack"].score, evidence
+
+def _as_score(disbelief: float) -> float:
+    """From 0 to 1, as a verdict's score is. Anything that isn't a number scores 1."""
+    return disbelief / (disbelief + 1) if math.isfinite(disbelief) else 1.0
 
 
 def _threshold(detector: Detector, kind: ClaimKind, strict: bool, chosen: float | None = None) -> float:

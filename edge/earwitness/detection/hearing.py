@@ -50,15 +50,12 @@ class Hearing:
             self._log_probs[view] = self._harden() if view == "hardened" else self._rehear(view)
         return self._log_probs[view]
 
-    def forget_secret(self) -> None:
-        """Have the scrambled view drawn afresh when it is next asked for."""
-        self._log_probs.pop("scrambled", None)
-
     def _harden(self) -> Floats:
         if self._listener is None:
             raise BundleError("this detector has no hardened listener")
-        coarse = coarse_energy(np, self.raw.energy)[: len(self.raw.log_probs)]
-        return log_softmax(hardened_logits(np, self._listener, coarse))
+        # It hears the silence after the clip too, as in training. At an abrupt end it writes stray letters.
+        logits = hardened_logits(np, self._listener, coarse_energy(np, self.raw.energy))
+        return log_softmax(logits[: len(self.raw.log_probs)])
 
     def _rehear(self, view: str) -> Floats:
         energy = views.VIEWS[view](

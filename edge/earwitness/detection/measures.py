@@ -3,6 +3,7 @@
 Arrays may have leading batch axes. Nothing here depends on how much silence surrounds the speech.
 """
 
+from collections.abc import Mapping
 from typing import NamedTuple
 
 import numpy as np
@@ -11,14 +12,13 @@ from earwitness.arrays import Namespace, Tensor
 from earwitness.ctc import BLANK
 from earwitness.detection import texture
 from earwitness.features.levels import TINY, coarse_energy, loud_mean, moving_sum
+from earwitness.recognisers.hardened import SHORTEST_DISBELIEVED, disbelief
 
 # What each piece of evidence says. Down to "flatness", more is always more suspicious.
 MEANINGS = {
-    "wer": "characters that the scrambled view changes",
+    "wer": "characters that the hardened listener hears otherwise",
     "adr": "frames with energy in every band",
-    "scrambled_doubt": "nats a character of the claim in the scrambled view",
-    "scrambled_drop": "how many of those the scramble added",
-    "scrambled_worst": "nats that it added in the worst half second",
+    "disbelief": "what the veto reads: that listener's doubt, or 0 for a short word",
     "hardened_doubt": "nats a character of the claim to the hardened listener",
     "hardened_worst": "its worst third of a second",
     "misspelt": "how unlike the claim's letters it finds the sounds",
@@ -34,6 +34,13 @@ MEANINGS = {
     "blur": "the hardened listener's entropy a letter",
     "doubt": "log of Deep Speech's nats a character",
     **texture.MEANINGS,
+}
+# Measured only for a detector that reads them, as it takes a second pass of Deep Speech.
+SCRAMBLED_MEANINGS = {
+    "wer": "characters that the scrambled view changes",
+    "scrambled_doubt": "nats a character of the claim in the scrambled view",
+    "scrambled_drop": "how many of those the scramble added",
+    "scrambled_worst": "nats that it added in the worst half second",
 }
 
 # How often each label but the blank comes up in English, in thousandths.
@@ -82,7 +89,6 @@ def _scramble_measures(xp: Namespace, raw: Heard, scrambled: Heard, characters: 
         "scrambled_doubt": scrambled_doubt,
         "scrambled_drop": scrambled_doubt - doubt,
         "scrambled_worst": _worst(xp, regret(xp, scrambled) - regret(xp, raw), 7),
-        "doubt": xp.log(xp.maximum(doubt, 0.0) + 1e-3),
     }
 
 
@@ -93,6 +99,7 @@ def _hardened_measures(
     letters = probs[..., :BLANK]
     voiced = xp.sum(letters, axis=-1, keepdims=True)
     surprise = _surprise(xp, hardened)
+    long_enough = xp.where(characters < SHORTEST_DISBELIEVED, 0.0, 1.0)
     # Log odds against chance, given that some letter is being said.
     at_own_time = hardened.log_probs[..., :BLANK] - xp.log(voiced + _SMALL) - _LOG_PRIOR
     nearby = moving_sum(xp, letters, -1, 1) + moving_sum(xp, letters, -1, 2)
@@ -100,6 +107,7 @@ def _hardened_measures(
     claimed = moving_sum(xp, onsets, -1, 1)
     overlap = _total(xp, claimed * xp.sqrt(nearby + _SMALL))
     return {
+        "disbelief": disbelief(_total(xp, surprise), characters) * long_enough,
         "hardened_doubt": _total(xp, surprise) / characters,
         "hardened_worst": _worst(xp, regret(xp, hardened), 5),
         "misspelt": -_total(xp, _onsets(xp, hardened.path) * at_own_time) / characters,
@@ -136,22 +144,19 @@ def earlier(xp: Namespace, values: Tensor, steps: int) -> Tensor:
 
 
 def measure(
-    xp: Namespace,
-    raw: Heard,
-    scrambled: Heard,
-    hardened: Heard,
-    energy: Tensor,
-    characters: Tensor,
-    lag_steps: int,
+    xp: Namespace, views: Mapping[str, Heard], energy: Tensor, characters: Tensor, lag_steps: int
 ) -> dict[str, Tensor]:
     """Everything in `MEANINGS` but the paper's two, for a claim of that many characters.
 
-    `energy` is [..., frames, BANDS]. Deep Speech writes each letter `lag_steps` after its sound.
+    `views` are "raw", "hardened" and perhaps "scrambled", and `energy` is [..., frames, BANDS]. Deep Speech
+    writes each letter `lag_steps` after its sound.
     """
+    raw = views["raw"]
     onsets = earlier(xp, _onsets(xp, raw.path), lag_steps)
     return {
-        **_scramble_measures(xp, raw, scrambled, characters),
-        **_hardened_measures(xp, hardened, onsets, characters),
+        **(_scramble_measures(xp, raw, views["scrambled"], characters) if "scrambled" in views else {}),
+        **_hardened_measures(xp, views["hardened"], onsets, characters),
         **_audio_measures(xp, energy, onsets, characters),
+        "doubt": xp.log(xp.maximum(_total(xp, _surprise(xp, raw)) / characters, 0.0) + 1e-3),
         "length": xp.log(characters),
     }

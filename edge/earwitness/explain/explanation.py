@@ -14,8 +14,9 @@ from earwitness.audio.samples import RATE
 from earwitness.claims.claimant import Refusal
 from earwitness.claims.meanings import SUPPORT_MEANINGS
 from earwitness.detection.evidence import suspicion
+from earwitness.detection.gate import deciding
 from earwitness.detection.hearing import Hearing
-from earwitness.detection.measures import MEANINGS
+from earwitness.detection.measures import MEANINGS, SCRAMBLED_MEANINGS
 from earwitness.features import filter_banks as banks
 from earwitness.guard import Guard
 from earwitness.readings import require_same_speech
@@ -65,7 +66,7 @@ class Reading:
 
 @dataclass(frozen=True)
 class Explanation:
-    """Everything in the picture. Its parts come from one hearing, so they share its secret draws."""
+    """Everything in the picture. Its parts come from one hearing."""
 
     verdict: Verdict
     seconds: float
@@ -104,6 +105,8 @@ def _transcripts(guard: Guard, hearing: Hearing) -> dict[str, list[Letter]]:
 def _readings(guard: Guard, verdict: Verdict) -> list[Reading]:
     ranges = guard.detector.spec.benign_ranges
     meanings = (MEANINGS if guard.detector.listener else _PAPER_MEANINGS) | SUPPORT_MEANINGS
+    if "scrambled" in guard.detector.views:
+        meanings |= SCRAMBLED_MEANINGS
     if verdict.evidence.keys() & SUPPORT_MEANINGS:
         decider = "choice" if "support_lead" in verdict.evidence else "agreement"
         ranges = ranges | guard.bundle.decider(decider).spec.benign_ranges
@@ -112,15 +115,20 @@ def _readings(guard: Guard, verdict: Verdict) -> list[Reading]:
     ]
 
 
-def _summary(verdict: Verdict) -> str:
+def _summary(guard: Guard, verdict: Verdict) -> str:
     side = "within" if verdict.genuine else "above"
-    return f"The score, {verdict.score:.3f}, is {side} the threshold of {verdict.threshold:.3f}."
+    summary = f"The score, {verdict.score:.3f}, is {side} the threshold of {verdict.threshold:.3f}."
+    if verdict.kind and "disbelief" in verdict.evidence:
+        findings = guard.gate.findings(verdict.evidence, verdict.kind)
+        if deciding(findings) is findings.get("veto"):
+            return f"{summary} That is the veto: the hardened listener doesn't hear these words in the audio."
+    return summary
 
 
 def _smooth_suspicion(guard: Guard, hearing: Hearing, spoken: str) -> Floats | None:
     if guard.detector.listener is None:
         return None
-    nats = np.pad(suspicion(hearing, spoken, guard.detector.spec.lag_steps), _SMOOTHING_STEPS // 2)
+    nats = np.pad(suspicion(hearing, spoken), _SMOOTHING_STEPS // 2)
     return np.asarray(np.convolve(nats, np.ones(_SMOOTHING_STEPS), "valid") / _SMOOTHING_STEPS, np.float32)
 
 
@@ -141,4 +149,4 @@ def explain(guard: Guard, audio: Recording | ArrayLike, claim: str | None = None
             return heard(_NOT_SUPPORTED[verdict.reason], None, _readings(guard, verdict))
         proposed = proposed.suspect
     suspicion = _smooth_suspicion(guard, hearing, proposed.spoken)
-    return heard(_summary(verdict), suspicion, _readings(guard, verdict))
+    return heard(_summary(guard, verdict), suspicion, _readings(guard, verdict))

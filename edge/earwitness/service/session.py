@@ -1,8 +1,8 @@
 """What outlives an utterance. `listen` and `serve` each judge through one session.
 
-An attack's score varies from draw to draw, so enough tries would find a low one. For a while after a block, a
-claim must therefore meet the strict threshold, and then the usual one under several fresh draws. This is no
-lock: a real voice scores low under nearly every draw, and nothing gets stricter however many attacks come.
+An attack's score varies with the room and the moment, so enough tries might find a low one. For a while after
+a block, a claim must therefore meet the strict threshold. This is no lock: nearly every real voice meets it,
+and nothing gets stricter however many attacks come.
 What only the strict threshold blocks doesn't prolong that time, or an owner who repeats a command would.
 """
 
@@ -21,7 +21,6 @@ if TYPE_CHECKING:
     from earwitness.guard import Guard, Utterance
 
 STRICT_S = 300.0
-REDRAWS = 3
 AWAKE_S = 5.0  # how long after the wake phrase a command may begin
 
 
@@ -84,10 +83,6 @@ class Session:
         verdict = utterance.judge(claim, strict=strict)
         if strict and verdict.reason == "adversarial":
             return Judgement(verdict, alarming=utterance.judge(claim).reason == "adversarial")
-        for _ in range(REDRAWS if strict and verdict.genuine else 0):
-            utterance.redraw()
-            if (again := utterance.judge(claim)).reason == "adversarial":
-                return Judgement(again, alarming=True)
         return Judgement(verdict, alarming=verdict.reason == "adversarial")
 
     def record(self, judgement: Judgement) -> Verdict:

@@ -19,6 +19,7 @@ from earwitness_training.evaluation.tables import Table
 
 STUDIES = {
     "detector": ("evaluation.detector:run", "attacks caught and genuine speech rejected"),
+    "veto": ("evaluation.veto:run", "how often genuine speakers are asked to confirm, or refused"),
     "baselines": ("evaluation.baselines.study:run", "published detectors beside ours"),
     "white-box": ("evaluation.attacker:run", "how often an attacker who knows the gate gets through"),
     "paper": ("evaluation.paper_protocol:run", "the paper's detectors on ready-made clips and attacks"),

@@ -1,6 +1,7 @@
 """Thresholds, from genuine clips that no detector trained on."""
 
-from collections.abc import Callable, Sequence
+import dataclasses
+from collections.abc import Callable, Mapping, Sequence
 
 import numpy as np
 
@@ -14,15 +15,22 @@ HIGHEST = 0.9999  # a score of 1 means "beyond doubt", and is refused whatever t
 
 _COMMAND_DOUBT = 0.0  # log nats a character; the grammar's decoder seldom picks a sentence that fits worse
 _STRICT_SHARE = 0.02
+_ASK_SHARE, _VETO_SHARE = 0.04, 0.003
+_UNTESTED_DISBELIEF = 5.0  # for data without a single phrase
 _QUANTILES = np.linspace(0, 1, 51)
 
 # Which rows stand for each kind of claim, and what share of them may be rejected. Another recogniser's
 # claim also faces the support detector, which takes most of its allowance.
 KINDS: dict[ClaimKind, tuple[Callable[[Row], bool], float]] = {
-    "transcript": (lambda row: row.own, 0.007),
-    "command": (lambda row: row.true and row.default["doubt"] < _COMMAND_DOUBT, 0.008),
+    "transcript": (lambda row: row.own, 0.004),
+    "command": (lambda row: row.true and row.default["doubt"] < _COMMAND_DOUBT, 0.002),
     "external": (lambda row: row.true, 0.0015),
 }
+
+
+def _counts(kind: ClaimKind, row: Row) -> bool:
+    """A grammar still finds its commands in a din, so there the gate must let them through."""
+    return KINDS[kind][0](row) and (row.case.family is None if kind == "command" else row.case.everyday)
 
 
 def calibrate(rows: Sequence[Row], scores: Floats, at_least: float = 0.0) -> dict[str, Calibration]:
@@ -31,12 +39,10 @@ def calibrate(rows: Sequence[Row], scores: Floats, at_least: float = 0.0) -> dic
     `at_least` raises the shares of genuine claims that are rejected.
     """
     families = np.array([row.case.family or "" for row in rows])
-    everyday = np.array([row.case.everyday for row in rows])
     calibrations: dict[str, Calibration] = {}
     for kind, (stands_for, share) in KINDS.items():
         chosen = np.array([stands_for(row) for row in rows])
-        # A grammar still finds its commands in a din, so there the gate must let them through.
-        counted = chosen & (families == "" if kind == "command" else everyday)
+        counted = np.array([_counts(kind, row) for row in rows])
         genuine = scores[counted] if counted.any() else scores[families == ""]
         lines = (
             min(threshold_at(genuine, max(allowed, at_least)), HIGHEST) for allowed in (share, _STRICT_SHARE)
@@ -50,3 +56,21 @@ def calibrate(rows: Sequence[Row], scores: Floats, at_least: float = 0.0) -> dic
         }
         calibrations[kind] = Calibration(next(lines), next(lines), attacks)
     return calibrations
+
+
+def with_veto(calibrations: Mapping[str, Calibration], rows: Sequence[Row]) -> dict[str, Calibration]:
+    """The calibrations with the hardened listener's two thresholds, from held-out rows."""
+
+    def threshold(kind: ClaimKind, share: float) -> float:
+        doubts = [row.default["disbelief"] for row in rows if _counts(kind, row)]
+        return threshold_at([doubt for doubt in doubts if doubt] or [_UNTESTED_DISBELIEF], share)
+
+    # Only the commands are tested in a din, and no other kind of claim should fare worse there.
+    return {
+        kind: dataclasses.replace(
+            calibrations[kind],
+            ask_threshold=threshold("command", _ASK_SHARE),
+            veto_threshold=max(threshold(kind, _VETO_SHARE), threshold("command", _VETO_SHARE)),
+        )
+        for kind in KINDS
+    }

@@ -19,11 +19,11 @@ from earwitness.detection.thresholds import threshold_at
 from earwitness_training.detectors.measure import Row
 from earwitness_training.detectors.mlp import fit_mlp
 
-FEATURES = list(MEANINGS)
+# An edit distance would hide from our own attack, which needs gradients. The veto stands apart.
+FEATURES = [name for name in MEANINGS if name not in ("wer", "disbelief")]
 
 _CHEAP_TO_FORGE = ("adr", "doubt", *texture.MEANINGS)
 _CONTEXT = ("length", "pace", "blur")  # these may count either way
-_ALL = np.eye(len(FEATURES), dtype=np.float32)
 _ATTACK_SHARE = 0.25  # of the training weight
 # The shares of genuine claims that each MLP objects to at a logit of 0, and both at `-_SPAN`.
 _FREE_SHARE, _MONOTONE_SHARE, _WIDE_SHARE = 0.0025, 0.004, 0.1
@@ -34,10 +34,11 @@ def _signed_log(values: Tensor) -> Tensor:
     return ops.log(1 + ops.relu(values)) - ops.log(1 + ops.relu(-values))
 
 
-def _monotone_inputs() -> Floats:
+def _monotone_inputs(features: Sequence[str]) -> Floats:
     """A matrix that picks the monotone MLP's inputs, with each piece of context under both signs."""
-    rising = [_ALL[at] for at, name in enumerate(FEATURES) if name not in _CHEAP_TO_FORGE]
-    return np.stack([*rising, *(-_ALL[FEATURES.index(name)] for name in _CONTEXT)], axis=1)
+    each = np.eye(len(features), dtype=np.float32)
+    rising = [each[at] for at, name in enumerate(features) if name not in _CHEAP_TO_FORGE]
+    return np.stack([*rising, *(-each[features.index(name)] for name in _CONTEXT)], axis=1)
 
 
 def _weights(rows: Sequence[Row]) -> Floats:
@@ -51,11 +52,11 @@ def _weights(rows: Sequence[Row]) -> Floats:
     return np.asarray(weights * share)
 
 
-def fit_collaborative(rows: Sequence[Row], seed: int) -> keras.Model:
-    """A model from `FEATURES` [claims, features] to logits [claims, 1]."""
-    evidence = np.array([[row.default[name] for name in FEATURES] for row in rows], np.float32)
+def fit_collaborative(rows: Sequence[Row], seed: int, features: Sequence[str] = FEATURES) -> keras.Model:
+    """A model from evidence [claims, features] to logits [claims, 1]."""
+    evidence = np.array([[row.default[name] for name in features] for row in rows], np.float32)
     is_attack = np.array([row.case.family is not None for row in rows], np.float32)
-    compressed, inputs = ops.convert_to_numpy(_signed_log(evidence)), keras.Input((len(FEATURES),))
+    compressed, inputs = ops.convert_to_numpy(_signed_log(evidence)), keras.Input((len(features),))
     weights = _weights(rows)
 
     def objection(pick: Floats, monotone: bool, share: float) -> Tensor:
@@ -70,6 +71,6 @@ def fit_collaborative(rows: Sequence[Row], seed: int) -> keras.Model:
             picker.set_weights([pick])
         return (mlp(picked) - line) * (_SPAN / max(line - wide, 0.1))
 
-    free = objection(_ALL, False, _FREE_SHARE)
-    monotone = objection(_monotone_inputs(), True, _MONOTONE_SHARE)
+    free = objection(np.eye(len(features), dtype=np.float32), False, _FREE_SHARE)
+    monotone = objection(_monotone_inputs(features), True, _MONOTONE_SHARE)
     return keras.Model(inputs, ops.maximum(free, monotone))

@@ -13,6 +13,7 @@ from earwitness import Guard
 from earwitness.arrays import Floats
 from earwitness.bundle import SHIPPED
 from earwitness.detection.detectors import Detector, DetectorSpec
+from earwitness.detection.measures import MEANINGS
 from earwitness.errors import EarwitnessError
 from earwitness.recognisers.hardened import load_weights
 from earwitness.runtime.verified import PrivateCopy
@@ -20,13 +21,18 @@ from earwitness_training.bundling import FittedDetector, read_bundle
 from earwitness_training.cache import CACHE
 from earwitness_training.data.cases import Case, every_variant
 from earwitness_training.data.splits import CALIBRATION, FOLDS
-from earwitness_training.detectors.calibration import calibrate
+from earwitness_training.detectors.calibration import calibrate, with_veto
 from earwitness_training.detectors.collaborative import FEATURES, fit_collaborative
 from earwitness_training.detectors.measure import Row, find_lag, measure
 from earwitness_training.detectors.mlp import PAPER_FEATURES, export_mlp, fit_paper_mlp, keras_file
 
 # The paper knows only clean speech, and its detectors are at their most accurate rejecting this much of it.
 PAPER_SHARE = 0.03
+# The second is in no bundle. A study fits it, to show what the scrambled view would add.
+_COLLABORATIVE = {
+    "default": FEATURES,
+    "scrambled": [*FEATURES, "scrambled_doubt", "scrambled_drop", "scrambled_worst"],
+}
 
 
 class Measured(NamedTuple):
@@ -48,7 +54,7 @@ def measure_cases(
 
 
 def _evidence(name: str, row: Row) -> dict[str, float]:
-    return row.default if name == "default" else row.paper
+    return row.default if name in _COLLABORATIVE else row.paper
 
 
 def _train(name: str, rows: Sequence[Row], seed: int) -> FittedDetector:
@@ -56,9 +62,9 @@ def _train(name: str, rows: Sequence[Row], seed: int) -> FittedDetector:
         return FittedDetector(DetectorSpec([name], None, {}))
     if len({row.case.family is None for row in rows}) < 2:
         raise EarwitnessError("too few working attacks or genuine clips to fit detectors; use more clips")
-    if name == "default":
-        model = fit_collaborative(rows, seed)
-        return FittedDetector(DetectorSpec(FEATURES, None, {}), export_mlp(model), source=keras_file(model))
+    if features := _COLLABORATIVE.get(name):
+        model = fit_collaborative(rows, seed, features)
+        return FittedDetector(DetectorSpec(features, None, {}), export_mlp(model), source=keras_file(model))
     # As in the paper: clean speech against plain CW, if there is any.
     plain = [row for row in rows if row.own and (row.case.condition, row.case.framing) == ("clean", "whole")]
     if any(row.case.family == "cw" for row in plain):
@@ -86,10 +92,10 @@ def fit_one(name: str, rows: Sequence[Row], seed: int = 0) -> FittedDetector:
     fitted = _train(name, [row for row in rows if row.case.fold != CALIBRATION], seed)
     ranges = {
         feature: np.quantile([each[feature] for each in genuine], [0.01, 0.5, 0.99]).round(4).tolist()
-        for feature in fitted.spec.features
+        for feature in (MEANINGS if name in _COLLABORATIVE else fitted.spec.features)
     }
-    if name == "default":
-        calibrations = calibrate(held_out, scores_of(name, fitted, held_out))
+    if name in _COLLABORATIVE:
+        calibrations = with_veto(calibrate(held_out, scores_of(name, fitted, held_out)), held_out)
     else:
         clean = [row for row in held_out if row.case.condition == "clean"]
         calibrations = calibrate(clean, scores_of(name, fitted, clean), PAPER_SHARE)

@@ -18,6 +18,7 @@ from earwitness_training.data.cases import Case, is_live
 
 _LONGEST_LAG_STEPS = 12
 _LAG_CLIPS = 100
+_VIEWS = ("hardened", "scrambled")  # no new detector reads the second, but a study weighs it
 _MEASURING_CODE = (default_evidence.__module__, Case.__module__, "earwitness.recognisers.deep_speech.network")
 
 
@@ -64,7 +65,7 @@ def _claims(guard: Guard, case: Case, listener: Weights, lag_steps: int) -> list
             "own": claim == transcript,
             "true": claim == case.text,
             "paper": paper_evidence(hearing, claim),
-            "default": default_evidence(hearing, claim, lag_steps),
+            "default": default_evidence(hearing, claim, _VIEWS, lag_steps),
         }
         # A cut may hold only a part of the text, and a joined clip holds more.
         for claim in dict.fromkeys(

@@ -1,9 +1,11 @@
 """Cross-validate the detectors by speaker and carrier."""
 
+import math
 from collections.abc import Callable, Iterator, Sequence
 
 from earwitness import Guard
 from earwitness.bundle import Bundle
+from earwitness.detection.detectors import Calibration
 from earwitness.verdict import ClaimKind
 from earwitness_training.attacks.families import FAMILIES
 from earwitness_training.bundling import read_bundle
@@ -28,7 +30,9 @@ _GENUINE: dict[str, Callable[[Case], bool]] = {
     "Measured rooms": _under("room"),
     "One word, clean": lambda case: _CLEAN(case) and len(case.text.split()) == 1,
     "Synthetic, clean": lambda case: _CLEAN(case) and case.source == SYNTHETIC,
-    "Gain of -40 to -10 dBFS": _under("gain"),
+    "Hum or rumble at -12 to 15 dB": _under("hum"),
+    "After a chime": _under("chime"),
+    "Talk at 15 to 30 dB, also before and after": _under("television"),
     "Codecs": _under("codec"),
     "MP3 at 8 to 32 kbit/s": _under("starved codec"),
     "Music at 10 to 20 dB": _under("music"),
@@ -45,12 +49,16 @@ _FRAMINGS = {
 }
 
 
+def _refuses(limits: Calibration, row: Row, score: float) -> bool:
+    return score > limits.threshold or row.default["disbelief"] > (limits.veto_threshold or math.inf)
+
+
 def _refusals(name: str, rows: Sequence[Row], kinds: Sequence[ClaimKind]) -> list[Refusals]:
     """For each kind of claim, whether each row that stands for it is refused."""
     scored = list(cross_validate(name, rows))
     return [
         [
-            (row, score > spec.calibrations[kind].threshold)
+            (row, _refuses(spec.calibrations[kind], row, score))
             for row, score, spec in scored
             if KINDS[kind][0](row)
         ]
@@ -66,17 +74,26 @@ def _left_out(family: str, rows: Sequence[Row]) -> Count:
     """How much of a family is caught by a detector that saw none of it."""
     fitted = fit_one("default", [row for row in rows if row.case.family != family])
     unseen = [row for row in rows if row.case.family == family and row.own and row.case.framing == "whole"]
-    return Count.of(scores_of("default", fitted, unseen) > fitted.spec.calibrations["transcript"].threshold)
+    limits, scores = fitted.spec.calibrations["transcript"], scores_of("default", fitted, unseen)
+    return Count.of(_refuses(limits, row, score) for row, score in zip(unseen, scores, strict=True))
 
 
 def run(data: Data, bundle: Bundle) -> Iterator[Table]:
     """Five-fold cross-validation, on the bundle's recogniser and exported networks. Each clip is scored by a
-    detector that never saw its speaker or carrier, under a threshold from yet other speakers.
+    detector that never saw its speaker or carrier, under thresholds from yet other speakers. `default`
+    includes the veto. The hardened listener is not trained again, and may have heard some of the non-native
+    and synthetic clips: the `veto` study has only speakers that it never heard.
     """
     cases, default = every_variant(load_cases(data.folders)), read_bundle(bundle.folder).detectors["default"]
     rows = measure_cases(Guard(model=bundle), cases, listener=default.listener).rows
-    columns = _refusals("default", rows, ["transcript", "command"]) + _refusals("paper", rows, ["transcript"])
-    heads = ["`default`", "`default`, as a command", "`paper`"]
+    columns = _refusals("default", rows, ["transcript", "command"])
+    columns += _refusals("scrambled", rows, ["transcript"]) + _refusals("paper", rows, ["transcript"])
+    heads = [
+        "`default`",
+        "`default`, as a command",
+        "`default`, if it read the scrambled view too",
+        "`paper`",
+    ]
 
     def genuine(test: Callable[[Case], bool]) -> list[Count]:
         return _counts(columns, lambda case: case.family is None and test(case))

@@ -20,6 +20,7 @@ from earwitness_training.evaluation.tables import Count, Table
 SNRS_DB = range(6, 25, 3)
 _ROOM_SNR_DB = 15
 _NOISY, _ROOM = f"In noise, {SNRS_DB[0]} to {SNRS_DB[-1]} dB", f"In a room, at {_ROOM_SNR_DB} dB"
+_ASKED = "accepted, but doubtful"
 _FRAME_SAMPLES = 2048
 
 Slots = dict[str, Any]
@@ -62,14 +63,20 @@ def _orders(data: Data, noisy_copies: int) -> Iterator[tuple[list[str], Floats, 
 
 def _table(title: str, data: Data, copies: int, hear: Callable[[Floats], tuple[str, Slots]]) -> Table:
     names = ["Clean", _NOISY, _ROOM, *(f"In noise, {snr_db} dB" for snr_db in SNRS_DB)]
-    outcomes: dict[str, list[tuple[bool, bool, bool]]] = {name: [] for name in names}
+    outcomes: dict[str, list[tuple[bool, ...]]] = {name: [] for name in names}
     for rows, samples, wanted in _orders(data, copies):
         reason, slots = hear(samples)
-        accepted, right = reason == "accepted", wanted.items() <= slots.items()
+        accepted, right = reason in ("accepted", _ASKED), wanted.items() <= slots.items()
         for name in rows:
-            outcomes[name].append((accepted and right, accepted and not right, reason == "adversarial"))
+            outcomes[name].append(
+                (accepted and right, accepted and not right, reason == "adversarial", reason == _ASKED)
+            )
     counted = [[name, *map(Count.of, zip(*each, strict=True))] for name, each in outcomes.items() if each]
-    return Table(title, ["Orders", "Accepted and right", "Accepted but wrong", "Called an attack"], counted)
+    return Table(
+        title,
+        ["Orders", "Accepted and right", "Accepted but wrong", "Called an attack", "`listen` would ask"],
+        counted,
+    )
 
 
 def run(
@@ -88,7 +95,7 @@ def run(
 
     def ours(samples: Floats) -> tuple[str, Slots]:
         verdict = guard.check(samples)
-        return verdict.reason, verdict.slots
+        return _ASKED if verdict.accepted and verdict.doubtful else verdict.reason, verdict.slots
 
     yield _table("Through the whole guard", data, copies, ours)
     if sphinx and (grammar := guard.grammar):

@@ -10,6 +10,7 @@ from tqdm import tqdm
 
 from earwitness import Guard, ctc
 from earwitness.bundle import Bundle
+from earwitness.detection.gate import deciding
 from earwitness_training.data.cases import Case, is_live
 from earwitness_training.evaluation.tables import Count
 
@@ -48,9 +49,10 @@ class Judge:
         hearing = utterance.hearing()
         if not counts(case, claim := ctc.greedy(hearing.raw.log_probs)):
             return None
-        results = {name: guard.gate.score(hearing, claim, "transcript") for name, guard in guards.items()}
-        scores, evidence = {name: score for name, (score, _) in results.items()}, results["paper"][1]
-        rejected = {name: scores[name] > guard.threshold("transcript") for name, guard in guards.items()}
+        results = {name: guard.gate.judge(hearing, claim, "transcript") for name, guard in guards.items()}
+        found, evidence = {name: deciding(each) for name, (each, _) in results.items()}, results["paper"][1]
+        scores = {name: finding.score for name, finding in found.items()}
+        rejected = {name: finding.objects for name, finding in found.items()}
         return Judged(case, evidence["wer"], evidence["adr"], scores, rejected)
 
     def claimed(self, case: Case) -> Judged:

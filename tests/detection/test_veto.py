@@ -1,0 +1,79 @@
+"""The hardened listener's own thresholds, which neither other evidence nor `threshold` can move."""
+
+import dataclasses
+import math
+
+import pytest
+
+import builders
+from earwitness import BundleError, Guard
+from earwitness.bundle import SHIPPED
+from earwitness.claims.claimant import Claim
+from earwitness.explain.explanation import explain
+from earwitness_training.bundling import read_bundle, write_bundle
+
+
+def with_limits(folder, ask, veto):
+    contents = read_bundle(SHIPPED)
+    default = contents.detectors["default"]
+    calibrations = {
+        kind: dataclasses.replace(each, ask_threshold=ask, veto_threshold=veto)
+        for kind, each in default.spec.calibrations.items()
+    }
+    default = dataclasses.replace(default, spec=dataclasses.replace(default.spec, calibrations=calibrations))
+    return write_bundle(
+        folder, dataclasses.replace(contents, detectors={**contents.detectors, "default": default})
+    )
+
+
+@pytest.mark.parametrize(
+    ("ask", "veto", "reason", "doubtful"),
+    [(0.1, 0.2, "accepted", False), (-0.1, 0.1, "accepted", True), (-0.2, -0.1, "adversarial", False)],
+)
+def test_a_claim_is_doubtful_between_the_thresholds_and_refused_above(
+    tmp_path, guard, genuine, ask, veto, reason, doubtful
+):
+    disbelief = guard.check(genuine.path).evidence["disbelief"]
+    lenient = Guard(model=with_limits(tmp_path, disbelief + ask, disbelief + veto), threshold=0.999_999)
+    verdict = lenient.check(genuine.path)
+    assert (verdict.reason, verdict.doubtful) == (reason, doubtful)
+    assert 0 <= verdict.score <= 1
+    assert (verdict.score <= verdict.threshold) == verdict.accepted
+    assert ("veto" in explain(lenient, genuine.samples).summary) == (not verdict.accepted)
+
+
+@pytest.mark.parametrize("kind", ["transcript", "command"])
+def test_the_shipped_veto_refuses_words_that_were_not_said_whatever_the_mlp_thinks(
+    genuine, kind, monkeypatch
+):
+    guard = Guard()
+    monkeypatch.setattr(guard.detector, "score", lambda _: 0.0)
+    utterance = guard.begin()
+    utterance.feed(genuine.samples)
+    verdicts = [utterance.judge(Claim(kind, text, text)) for text in (genuine.text, "close blinds")]
+    assert [(each.reason, each.doubtful) for each in verdicts] == [
+        ("accepted", False),
+        ("adversarial", False),
+    ]
+
+
+def test_no_genuine_example_is_doubtful(guard):
+    assert not any(guard.check(path).doubtful for path, _ in builders.examples("genuine"))
+
+
+def test_a_short_word_faces_the_mlp_alone(guard, genuine):
+    utterance = guard.begin()
+    utterance.feed(genuine.samples)
+    short, longer = (utterance.judge(Claim("command", text, text)).evidence for text in ("resume", "quieter"))
+    assert short["disbelief"] == 0 < longer["disbelief"]
+
+
+def test_disbelief_that_is_no_number_is_vetoed(guard, genuine):
+    evidence = guard.check(genuine.path).evidence | {"disbelief": math.nan}
+    assert guard.gate.findings(evidence, "command")["veto"].objects
+
+
+@pytest.mark.parametrize("veto", [-1.0, "4", True])
+def test_a_bundle_with_an_impossible_veto_is_refused(tmp_path, veto):
+    with pytest.raises(BundleError, match="hardened listener"):
+        with_limits(tmp_path, 3.0, veto)
