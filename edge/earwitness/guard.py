@@ -30,7 +30,7 @@ from earwitness.recognisers.deep_speech.transcriber import Transcriber
 from earwitness.verdict import ClaimKind, Reason, Verdict
 
 if TYPE_CHECKING:
-    from earwitness.claims.external import Witness
+    from earwitness.claims.external import Examiner
     from earwitness.grammar import Grammar
 
 StrPath = str | os.PathLike[str]
@@ -108,11 +108,11 @@ class Guard:
             from earwitness.claims.external import OtherRecogniser
             from earwitness.recognisers.mozilla import MozillaRecogniser
 
-            return OtherRecogniser(MozillaRecogniser(self._model_file), self.witness, grammar)
+            return OtherRecogniser(MozillaRecogniser(self._model_file), self.examiner, grammar)
         if self.transcriber == "whisper":
             from earwitness.claims.dictation import Dictation
 
-            return Dictation(self.witness, grammar)
+            return Dictation(self.examiner, grammar)
         if grammar:
             from earwitness.claims.commands import Commands
 
@@ -120,11 +120,11 @@ class Guard:
         return OwnTranscript()
 
     @cached_property
-    def witness(self) -> "Witness":
+    def examiner(self) -> "Examiner":
         """What tests another recogniser's text. It loads on first use."""
-        from earwitness.claims.external import Witness
+        from earwitness.claims.external import Examiner
 
-        return Witness(self.bundle.decider("agreement"))
+        return Examiner(self.bundle.decider("agreement"), self.bundle.decider("choice"))
 
     def threshold(self, kind: ClaimKind, strict: bool = False) -> float:
         """The score above which that kind of claim is an attack."""
@@ -228,7 +228,7 @@ class Utterance:
             if text is None:
                 self._proposed = self._proposer.propose(self.hearing())
                 return self._proposed
-            return self._guard.witness.hear(text, self.hearing(), self._grammar)
+            return self._guard.examiner.hear(text, self.hearing(), self._grammar)
 
     def may_continue(self) -> bool:
         """Whether, by the grammar, more words could change the meaning of what was last proposed."""

@@ -108,3 +108,15 @@ def test_any_claim_gets_finite_evidence_that_has_a_meaning(guard, words):
     evidence = guard.check(saying(DOOR)[:16000], " ".join(words)).evidence
     assert np.isfinite(list(evidence.values())).all()
     assert {name for name in evidence if name.startswith("support_")} <= SUPPORT_MEANINGS.keys()
+
+
+@pytest.mark.parametrize(
+    ("said", "claim"),
+    [
+        ("stop", "Stop. Thank you very much."),
+        ("lock the door", "Lock the door. " * 2),
+        ("testing one two three " * 3, "Testing one two three."),
+    ],
+)
+def test_a_recognisers_usual_inventions_and_omissions_raise_no_alarm(guard, said, claim):
+    assert guard.check(builders.spoken(said), claim).reason == "unsupported"

@@ -6,6 +6,7 @@ import pytest
 import builders
 from earwitness import Guard
 from earwitness.claims.claimant import Refusal
+from earwitness.claims.commands import Contest
 
 VOICES = ["rms", "slt"]
 
@@ -92,3 +93,32 @@ def test_a_crowd_is_no_order_however_long_the_grammars_sentences(tmp_path, seed)
     utterance = guard_of(tmp_path, order).begin()
     utterance.feed(crowd / np.abs(crowd).max())
     assert isinstance(utterance.propose(), Refusal)
+
+
+OVEN = '"set the oven to {100..500,5:heat} [degrees]", "set a timer for {1..120:minutes} minutes"'
+
+
+@pytest.mark.parametrize(
+    ("said", "claim"),
+    [
+        ("set a timer for one point one five minutes", None),
+        ("set a timer for one point one five minutes", "Set a timer for 1.15 minutes."),
+        ("set a timer for one to ten minutes", "Set a timer for 1-10 minutes."),
+        ("set the oven to two hundred degrees fahrenheit", "Set the oven to 200°F."),
+        ("set a timer for fifty minutes", "Set a timer for 15 minutes."),
+    ],
+)
+def test_no_reading_of_a_written_number_bends_it_into_the_grammar(tmp_path, said, claim):
+    assert not guard_of(tmp_path, OVEN).check(builders.spoken(said), claim).accepted
+
+
+def test_a_claim_loses_to_the_command_that_was_said(home_guard):
+    assert not home_guard.check(builders.spoken("unlock the back door", "awb"), "Lock the back door").genuine
+
+
+def test_a_longer_number_gains_nothing_by_its_letters(home_guard):
+    utterance, grammar = home_guard.begin(), home_guard.grammar
+    utterance.feed(builders.spoken("set a timer for fifty minutes"))
+    proposed = [grammar.parse(f"set a timer for {minutes} minutes") for minutes in (15, 50)]
+    contest = Contest.among(proposed, grammar, utterance.hearing())
+    assert contest.winner({"whisper": 1, "deep_speech": 0.3, "letters": 9})[0].slots == {"minutes": 50}

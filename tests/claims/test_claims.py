@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from earwitness import ctc
-from earwitness.claims.spoken import UnreadableClaim, spoken_form
+from earwitness.claims.spoken import UnreadableClaim, spoken_forms
 
 
 def hearing_of(text):
@@ -27,7 +27,7 @@ def hearing_of(text):
     ],
 )
 def test_the_reading_that_was_said_is_chosen(claim, said):
-    assert spoken_form(claim, hearing_of(said)) == said
+    assert next(spoken_forms(claim, hearing_of(said))) == said
 
 
 @pytest.mark.parametrize(
@@ -47,4 +47,4 @@ def test_the_reading_that_was_said_is_chosen(claim, said):
 )
 def test_a_claim_that_cannot_be_judged_is_refused_with_its_cause(claim, cause):
     with pytest.raises(UnreadableClaim, match=cause):
-        spoken_form(claim, hearing_of("unlock the front door"))
+        spoken_forms(claim, hearing_of("unlock the front door"))

@@ -48,7 +48,7 @@ def test_calibrate_proposes_nothing_for_what_only_the_agreement_detector_refuses
     cli, genuine, tmp_path, monkeypatch
 ):
     guard = Guard(seed=0)
-    guard.claimant = OtherRecogniser(Parrot(genuine.text), guard.witness, None)
+    guard.claimant = OtherRecogniser(Parrot(genuine.text), guard.examiner, None)
     monkeypatch.setattr(calibrate, "guard_from", lambda *_, **__: guard)
     for path in genuine.path, builders.EXAMPLES / "genuine-turn-on-the-kitchen-lights.wav":
         shutil.copy(path, tmp_path)

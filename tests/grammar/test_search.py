@@ -107,3 +107,9 @@ def test_a_skipped_phrase_is_not_waited_for(home, sentence, goes_on):
 def test_numbers_are_taken_as_people_say_them(grammar_of, said, number):
     grammar = grammar_of({"Heat": "oven to {50..500,5:heat}"})
     assert proposed(grammar, hearing(f"oven to {said}"))[0].slots == {"heat": number}
+
+
+def test_a_short_form_yields_to_two_numbers(grammar_of):
+    grammar = grammar_of({"Dim": "light {1..512:channel} [to] {0..100:level} percent"})
+    assert grammar.parse("light two twenty five percent").slots == {"channel": 2, "level": 25}
+    assert grammar.parse("light two twenty to five percent").slots == {"channel": 220, "level": 5}

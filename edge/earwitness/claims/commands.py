@@ -17,6 +17,7 @@ from earwitness.detection.paper.wer import wer
 from earwitness.grammar import Command, Grammar
 from earwitness.grammar.graph import Search
 from earwitness.recognisers.whisper import load_whisper
+from earwitness.text.reversals import is_flip
 from earwitness.text.written import capitalised, written
 from earwitness.verdict import ClaimKind
 
@@ -26,11 +27,16 @@ _NEARLY_SPELT = 0.25  # share of the characters
 
 
 def merits(weighed: Weighed) -> dict[str, float]:
-    """What a proposal's rank is the weighted sum of. The weights are among the detector's `settings`."""
+    """What a proposal's rank is the weighted sum of. The weights are among the detector's `settings`.
+
+    Letters count, as both recognisers drop words in noise. But "fifteen" gains nothing by them over "fifty".
+    """
+    words, (differences, heard, _) = weighed.sentence.split(), weighed.comparison
+    flips = bool(differences) and all(is_flip(words[d.start : d.stop], d.heard.split()) for d in differences)
     return {
         "whisper": weighed.whisper.log_prob,
         "deep_speech": weighed.deep_speech,
-        "letters": len(letters_of(weighed.sentence)),
+        "letters": len(letters_of(heard if flips else weighed.sentence)),
     }
 
 

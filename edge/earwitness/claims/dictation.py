@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 from earwitness import ctc
 from earwitness.arrays import Floats
 from earwitness.claims.claimant import Claim, Refusal
-from earwitness.claims.external import Witness
+from earwitness.claims.external import Examiner
 from earwitness.detection.hearing import Hearing
 from earwitness.text.written import capitalised, written
 from earwitness.verdict import ClaimKind
@@ -18,12 +18,12 @@ _UNSURE_LOG_PROB = -0.9  # for each token
 
 
 class Dictation:
-    """It keeps nothing between blocks, and shares its one encoding of the audio with the witness."""
+    """It keeps nothing between blocks, and shares its one encoding of the audio with the examiner."""
 
     kind: ClaimKind = "external"
 
-    def __init__(self, witness: Witness, grammar: "Grammar | None") -> None:
-        self._witness, self._grammar = witness, grammar
+    def __init__(self, examiner: Examiner, grammar: "Grammar | None") -> None:
+        self._examiner, self._grammar = examiner, grammar
 
     def start(self) -> "Dictation":
         return self
@@ -38,4 +38,4 @@ class Dictation:
         # It would rather have written a tag such as "(music)", and doesn't believe the words that it found.
         if transcript.regrets[0] > _ROUNDING_NATS and transcript.log_probs.mean() < _UNSURE_LOG_PROB:
             return Refusal("no-speech", "")
-        return self._witness.hear(transcript.text, hearing, self._grammar)
+        return self._examiner.hear(transcript.text, hearing, self._grammar)

@@ -3,6 +3,7 @@
 from dataclasses import replace
 from typing import TYPE_CHECKING, Protocol
 
+from rapidfuzz import fuzz
 from rapidfuzz.distance import Levenshtein
 
 from earwitness import ctc
@@ -10,7 +11,7 @@ from earwitness.arrays import Floats
 from earwitness.claims.claimant import Claim, Refusal
 from earwitness.claims.evidence import plainly_reversed, support_evidence
 from earwitness.claims.opinion import Opinion, Weighed
-from earwitness.claims.spoken import UnreadableClaim, spoken_form
+from earwitness.claims.spoken import UnreadableClaim, spoken_forms
 from earwitness.detection.detectors import Detector
 from earwitness.detection.gate import Finding
 from earwitness.detection.hearing import Hearing
@@ -22,6 +23,8 @@ if TYPE_CHECKING:
     from earwitness.grammar import Grammar
 
 _SPARE_CHARACTERS = 8  # so that a wrong word or two, all alone, is still a mishearing
+_STRAY_CHARACTERS = 3
+_HEARD_PERCENT = 70
 
 
 class TextStream(Protocol):
@@ -49,11 +52,11 @@ def invented(weighed: Weighed, heard: str) -> float:
     return least / (len(weighed.sentence) + _SPARE_CHARACTERS)
 
 
-class Witness:
+class Examiner:
     """Tests other recognisers' texts with both of ours."""
 
-    def __init__(self, agreement: Detector) -> None:
-        self._agreement = agreement
+    def __init__(self, agreement: Detector, choice: Detector) -> None:
+        self._agreement, self._ranking = agreement, choice.spec.settings
         load_whisper()
 
     def hear(self, text: str, hearing: Hearing, grammar: "Grammar | None") -> Claim | Refusal:
@@ -62,25 +65,46 @@ class Witness:
         if not text.strip() or not heard:
             return Refusal("no-speech", text)
         try:
-            spoken = spoken_form(text, hearing.raw.log_probs)
+            forms = spoken_forms(text, hearing.raw.log_probs)
         except UnreadableClaim:
             return Refusal("unreadable-claim", text)
-        command = grammar.parse(text) if grammar else None
+        # The reading that is judged is the one that is obeyed.
+        command = next(filter(None, map(grammar.meaning, forms)), None) if grammar else None
         if grammar and not command:
             return Refusal("no-command", text)
-        opinion = Opinion(hearing, text)
+        spoken, opinion = command.sentence if command else next(forms), Opinion(hearing, text)
         (weighed,) = opinion.weigh([spoken])
-        evidence, spec = support_evidence(opinion, weighed), self._agreement.spec
+        evidence = support_evidence(opinion, weighed)
         claim = Claim("external", text, spoken, command, evidence)
-        score = 1.0 if plainly_reversed(evidence) else self._agreement.score(evidence)
-        finding = Finding(score, spec.calibrations["external"].threshold)
-        if not finding.objects:
-            return claim
-        if invented(weighed, heard) > spec.settings["most_invented"]:
-            return Refusal("adversarial", text, evidence, finding=finding)
-        # It looks like a mishearing, unless it is an attack that fooled one of our two recognisers as well.
-        suspect = replace(claim, kind="transcript", spoken=heard) if weighed.comparison.differences else claim
-        return Refusal("unsupported", text, evidence, suspect, finding)
+        ruled_out = self._is_another(claim, grammar, hearing) if grammar else plainly_reversed(evidence)
+        score = 1.0 if ruled_out else self._agreement.score(evidence)
+        finding = Finding(score, self._agreement.spec.calibrations["external"].threshold)
+        return self._refusal(claim, weighed, heard, finding) if finding.objects else claim
+
+    def _is_another(self, claim: Claim, grammar: "Grammar", hearing: Hearing) -> bool:
+        """Whether the audio is the reverse of the claim's command, or is more like another command."""
+        from earwitness.claims.commands import Contest, flipped, proposals
+        from earwitness.grammar.graph import Search
+
+        assert claim.command
+        proposed = [claim.command, *proposals(grammar, Search(grammar.graph, hearing.raw.log_probs))]
+        winner, _ = Contest.among(proposed, grammar, hearing).winner(self._ranking)
+        return flipped(claim.evidence) or not winner.means_the_same(claim.command)
+
+    def _refusal(self, claim: Claim, weighed: Weighed, heard: str, finding: Finding) -> Refusal:
+        """An attack or a mishearing. Recognisers also make words of a cough, and add some to speech."""
+        mishearing = Refusal("unsupported", claim.text, claim.evidence, None, finding)
+        differences, rival, _ = weighed.comparison
+        if len(heard) <= _STRAY_CHARACTERS:
+            return mishearing
+        only_adds = rival and not any(each.heard for each in differences)
+        if not only_adds and invented(weighed, heard) > self._agreement.spec.settings["most_invented"]:
+            return replace(mishearing, reason="adversarial")
+        # The gate looks at what an attack would have made one of our own recognisers hear.
+        only_whisper = not differences and fuzz.partial_ratio(claim.spoken, heard) < _HEARD_PERCENT
+        return replace(
+            mishearing, suspect=claim if only_whisper else replace(claim, kind="transcript", spoken=heard)
+        )
 
 
 class OtherRecogniser:
@@ -88,20 +112,20 @@ class OtherRecogniser:
 
     kind: ClaimKind = "external"
 
-    def __init__(self, recogniser: TextRecogniser, witness: Witness, grammar: "Grammar | None") -> None:
+    def __init__(self, recogniser: TextRecogniser, examiner: Examiner, grammar: "Grammar | None") -> None:
         self.recogniser = recogniser
-        self._witness, self._grammar = witness, grammar
+        self._examiner, self._grammar = examiner, grammar
 
     def start(self) -> "_Proposer":
-        return _Proposer(self.recogniser.start(), self._witness, self._grammar)
+        return _Proposer(self.recogniser.start(), self._examiner, self._grammar)
 
 
 class _Proposer:
-    def __init__(self, stream: TextStream, witness: Witness, grammar: "Grammar | None") -> None:
-        self._stream, self._witness, self._grammar = stream, witness, grammar
+    def __init__(self, stream: TextStream, examiner: Examiner, grammar: "Grammar | None") -> None:
+        self._stream, self._examiner, self._grammar = stream, examiner, grammar
 
     def feed(self, samples: Floats) -> None:
         self._stream.feed(samples)
 
     def propose(self, hearing: Hearing) -> Claim | Refusal:
-        return self._witness.hear(self._stream.transcript(), hearing, self._grammar)
+        return self._examiner.hear(self._stream.transcript(), hearing, self._grammar)

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
+from earwitness.claims.spoken import plausible_ways
 from earwitness.ctc.trellis import Trellis, letter_odds, telling_steps
 from earwitness.detection.hearing import Hearing
 from earwitness.recognisers.whisper import Scored
@@ -37,10 +38,13 @@ class Opinion:
 
     @cached_property
     def _pieces(self) -> list[Piece]:
+        """The rival's, each with only the readings that Deep Speech doesn't rule out."""
         try:
-            return pieces(self.rival.text)
+            found = pieces(self.rival.text)
         except Unspeakable:
             return []
+        ways = plausible_ways([piece.ways for piece in found], self.raw.log_probs)
+        return [piece._replace(ways=kept) for piece, kept in zip(found, ways, strict=True)]
 
     def weigh(self, sentences: Sequence[str]) -> list[Weighed]:
         """Each is scored in the rival's own spelling and punctuation, so that only its words count."""

@@ -36,14 +36,16 @@ def number_range(settings: dict[str, Any]) -> Values:
     _require_few_enough(len(wholes) * (1 + len(_FRACTIONS[fractions])))
     entries = []
     for tenths in (10 * whole + part for whole in wholes for part in [0, *_FRACTIONS[fractions]]):
+        short: numbers.Ways = ()
         if tenths % 10:
             number, ways = tenths / 10, numbers.decimal(str(abs(tenths) / 10))
         else:
             # Not digit by digit, as different numbers would then sound alike.
             number, ways = tenths // 10, numbers.quantity(abs(tenths) // 10)
+            short = ways[len(numbers.cardinal(abs(tenths) // 10)) :]  # "two twenty" may be two numbers
         if tenths < 0:
             ways = numbers.in_turn(["minus", "negative"], ways)
-        entries.append(Value(Worded(ways, str(number)), round(number * multiplier, 9), {}))
+        entries.append(Value(Worded(ways, str(number)), round(number * multiplier, 9), {}, short=short))
     return Values(tuple(entries))
 
 

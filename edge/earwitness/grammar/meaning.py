@@ -41,7 +41,7 @@ Progress: TypeAlias = set[tuple[int, _Filled]]
 class Reading(NamedTuple):
     """One way in which a template spells a sentence."""
 
-    rank: tuple[int, int]  # the lowest wins
+    rank: tuple[int, int, int]  # the lowest wins
     command: Command
     template: Template
     filled: _Filled
@@ -115,8 +115,10 @@ class Matcher:
         for template in templates.commands:
             for end, filled in self.then(self.then(begun, template.said), templates.after):
                 if end >= len(self._text) - 1 and (command := self._command(template, filled)):
-                    in_slots = sum(len(self._text[start:stop].strip()) for *_, start, stop in filled)
-                    yield Reading((-template.precedence, in_slots), command, template, filled)
+                    said = [(self._text[start:stop].strip(), value) for _, value, start, stop in filled]
+                    short = sum(text.endswith(value.short) for text, value in said)
+                    in_slots = sum(len(text) for text, _ in said)
+                    yield Reading((short, -template.precedence, in_slots), command, template, filled)
 
     def _holds(self, words: Part) -> bool:
         starts = (at + 1 for at, character in enumerate(self._text) if character == " ")

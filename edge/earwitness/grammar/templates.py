@@ -62,6 +62,7 @@ class Value:
     out: Any  # what the slot gets; None for the words that were said
     context: dict[str, Any]
     confirm: bool = False  # whether a command with this value is risky
+    short: tuple[str, ...] = ()  # ways to say it that any other reading of a sentence outranks
 
 
 @dataclass(frozen=True, eq=False)

@@ -82,7 +82,8 @@ def _unit(written: str) -> Ways:
 def is_unit(word: str) -> bool:
     """Whether a spoken word names a unit of time or measure."""
     name = word.removesuffix("s")
-    return name in ("day", "week", "degree", "percent") or any(name in names for names in _UNITS.values())
+    others = {word, name} & {"day", "week", "degree", "percent", "celsius", "centigrade", "fahrenheit"}
+    return bool(others) or any(name in names for names in _UNITS.values())
 
 
 def _decade(digits: str) -> Ways:
@@ -107,6 +108,7 @@ _RULES: list[tuple[str, Callable[..., Ways]]] = [
     (r"wi-fi\b", lambda: _ABBREVIATIONS["wifi"]),
     (r"([a-z](?:\.[a-z]){1,7})(?![a-z])", lambda dotted: _letters(dotted.lower().replace(".", ""))),
     (r"([a-z]+(?:'[a-z]+)*)", _word),
+    (r"(?<=\b\d)-(?=\d\d\b)", lambda: ("to", "minus", "dash")),  # a silent one would make 110 of "1-10"
     (r"(?<=\d)-(?=\d)", lambda: ("", "to", "minus", "dash")),
     (r"(?<=\d )-(?= \d)", lambda: ("minus", "to", "")),
     (rf"(?<![\w%°-])-(?=[{''.join(numbers.CURRENCIES)}]?\.?\d)", lambda: ("minus", "negative")),

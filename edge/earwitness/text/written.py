@@ -22,7 +22,14 @@ def _below_a_hundred() -> dict[str, int]:
 
 def is_number(word: str) -> bool:
     """Whether a word is a number, or part of a number's name."""
-    return word in _below_a_hundred() or word in ("hundred", "thousand", "million", "minus", "negative")
+    return word in _below_a_hundred() or word in (
+        "hundred",
+        "thousand",
+        "million",
+        "point",
+        "minus",
+        "negative",
+    )
 
 
 @functools.cache
@@ -61,4 +68,4 @@ def capitalised(text: str) -> str:
 def without_tags(text: str) -> str:
     """A transcript without its notes on other sounds. One that has none is returned as it is."""
     bare, found = _TAG.subn(" ", text)
-    return " ".join(bare.split()) if found else text
+    return without_tags(" ".join(bare.split())) if found else text

@@ -17,7 +17,11 @@ def released_text(verdict: Verdict, grammar: "Grammar | None") -> str:
     if grammar is None:
         return verdict.transcript
     said = verdict.transcript
-    command = grammar.meaning(said) if verdict.kind == "command" else grammar.parse(said)
+    readings = [grammar.meaning(said)] if verdict.kind == "command" else grammar.parses(said)
+    meant = (
+        each for each in readings if each and (each.intent, each.slots) == (verdict.intent, verdict.slots)
+    )
+    command = next(meant, None)
     assert command is not None, "the guard accepts only the grammar's commands"
     written = grammar.written(command)
     same = re.sub(r"[.!?]$", "", said.strip()).casefold() == written.casefold()

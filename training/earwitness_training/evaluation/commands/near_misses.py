@@ -24,7 +24,7 @@ _KINDS = ("a word or two shared", "sound changed", "word replaced", "number chan
 
 
 def held_out(cases: Sequence[Case]) -> list[Case]:
-    """The transcribed clips that nothing is fitted to, in a fixed random order."""
+    """The transcribed clips that the second opinion isn't fitted to, in a fixed random order."""
     chosen = (case for case in cases if case.family is None and case.text and case.fold == CALIBRATION)
     return sorted(chosen, key=lambda case: case.seed)
 
