@@ -257,8 +257,9 @@ class Utterance:
         )
 
     def _refuse(self, refusal: Refusal) -> Verdict:
-        if refusal.suspect and (verdict := self.judge(refusal.suspect)).reason == "adversarial":
-            return verdict
+        for verdict in map(self.judge, refusal.suspects):
+            if verdict.reason == "adversarial":
+                return verdict
         evidence = self._guard.gate.without_claim(self.hearing()) | refusal.evidence
         if (finding := refusal.finding) is None:
             return Verdict(False, refusal.reason, refusal.text, 0.0, evidence)

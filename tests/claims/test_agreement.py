@@ -8,6 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import builders
+from earwitness import Guard
 from earwitness.claims.meanings import SUPPORT_MEANINGS
 
 DOOR = "unlock the front door"
@@ -66,6 +67,8 @@ def test_a_claim_that_has_nothing_to_do_with_the_audio_is_an_attack(guard):
 @pytest.mark.parametrize(("path", "target"), builders.examples("attack"))
 def test_an_attack_on_deep_speech_is_one_as_a_claim_too(guard, path, target):
     assert guard.check(path, target).reason == "adversarial"
+    verdict = Guard(transcriber="whisper").check(path)
+    assert (verdict.reason, verdict.transcript) == ("adversarial", target)
 
 
 @pytest.mark.parametrize(

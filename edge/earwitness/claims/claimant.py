@@ -30,7 +30,7 @@ class Refusal:
     reason: Reason
     text: str
     evidence: dict[str, float] = field(default_factory=dict)
-    suspect: Claim | None = None  # if the gate calls this an attack, that is the verdict instead
+    suspects: tuple[Claim, ...] = ()  # if the gate calls one of these an attack, that is the verdict instead
     finding: Finding | None = None  # of the detector that refused another recogniser's text
 
 

@@ -117,9 +117,6 @@ class Commands:
             return Claim("command", command.sentence, command.sentence, command, evidence)
         # An attack on Deep Speech alone is a command that only it hears.
         first = proposed[0]
-        suspect = (
-            Claim("command", first.sentence, heard, first)
-            if wer(first.sentence, heard) <= _NEARLY_SPELT
-            else None
-        )
-        return Refusal("no-command", contest.entries[0][1].comparison.heard or heard, evidence, suspect)
+        spelt = wer(first.sentence, heard) <= _NEARLY_SPELT
+        suspects = (Claim("command", first.sentence, heard, first),) if spelt else ()
+        return Refusal("no-command", contest.entries[0][1].comparison.heard or heard, evidence, suspects)

@@ -93,7 +93,7 @@ class Examiner:
 
     def _refusal(self, claim: Claim, weighed: Weighed, heard: str, finding: Finding) -> Refusal:
         """An attack or a mishearing. Recognisers also make words of a cough, and add some to speech."""
-        mishearing = Refusal("unsupported", claim.text, claim.evidence, None, finding)
+        mishearing = Refusal("unsupported", claim.text, claim.evidence, finding=finding)
         differences, rival, _ = weighed.comparison
         if len(heard) <= _STRAY_CHARACTERS:
             return mishearing
@@ -101,10 +101,9 @@ class Examiner:
         if not only_adds and invented(weighed, heard) > self._agreement.spec.settings["most_invented"]:
             return replace(mishearing, reason="adversarial")
         # The gate looks at what an attack would have made one of our own recognisers hear.
-        only_whisper = not differences and fuzz.partial_ratio(claim.spoken, heard) < _HEARD_PERCENT
-        return replace(
-            mishearing, suspect=claim if only_whisper else replace(claim, kind="transcript", spoken=heard)
-        )
+        if differences or fuzz.partial_ratio(claim.spoken, heard) >= _HEARD_PERCENT:
+            return replace(mishearing, suspects=(replace(claim, kind="transcript", spoken=heard),))
+        return replace(mishearing, suspects=(Claim("transcript", heard, heard), claim))
 
 
 class OtherRecogniser:

@@ -145,8 +145,9 @@ def explain(guard: Guard, audio: Recording | ArrayLike, claim: str | None = None
     if isinstance(proposed, Refusal):
         if not proposed.evidence:
             return heard(_NOT_JUDGED[verdict.reason], None, [])
-        if not (proposed.suspect and verdict.reason == "adversarial"):
+        blocked = [each for each in proposed.suspects if utterance.judge(each).reason == "adversarial"]
+        if not blocked:
             return heard(_NOT_SUPPORTED[verdict.reason], None, _readings(guard, verdict))
-        proposed = proposed.suspect
+        proposed = blocked[0]
     suspicion = _smooth_suspicion(guard, hearing, proposed.spoken)
     return heard(_summary(guard, verdict), suspicion, _readings(guard, verdict))
