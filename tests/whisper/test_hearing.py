@@ -13,7 +13,7 @@ from hypothesis import strategies as st
 import builders
 from earwitness.recognisers.whisper import load_whisper
 from earwitness.recognisers.whisper.features import MOST_SAMPLES
-from earwitness.recognisers.whisper.greedy import _repeated
+from earwitness.recognisers.whisper.greedy import _without_loop
 from earwitness.recognisers.whisper.passages import passages
 
 WARMER = "Set the temperature to 21 degrees"
@@ -114,15 +114,21 @@ def test_no_speech_gives_no_tag_and_fits_no_command(whisper, samples):
 
 @pytest.mark.parametrize(
     ("tokens", "kept"),
-    [
-        ([9, *[1, 2] * 8], [9, 1, 2]),
-        ([*range(6)] * 3, [*range(6)]),
-        ([5] * 6, [5] * 6),
-        ([1, 2] * 3, [1, 2] * 3),
-    ],
+    [([9, *[1, 2] * 8, 1], [9, 1, 2]), ([*range(6)] * 3, [*range(6)]), ([7, 1, 2, 1, 2], [7, 1, 2, 1, 2])],
 )
-def test_a_loop_is_cut_and_a_short_repeat_is_kept(tokens, kept):
-    assert tokens[: len(tokens) - _repeated(tokens)] == kept
+def test_a_loop_is_cut_after_its_first_round(tokens, kept):
+    assert _without_loop(tokens) == kept
+
+
+def test_words_that_were_really_repeated_are_kept(whisper):
+    samples = builders.spoken("testing one two three. " * 3)
+    assert whisper.hear(samples).transcribe().text.lower().count("testing") >= 3
+
+
+@pytest.mark.parametrize("level_db", [-200, -45])
+def test_a_passage_without_speech_adds_no_word(whisper, warmer, level_db):
+    samples = np.concatenate([warmer, builders.noise(52, level_db), example("open the garage door")])
+    assert whisper.hear(samples).transcribe().text.lower() == f"{WARMER}. Open the garage door.".lower()
 
 
 def test_a_text_too_long_to_say_is_impossible(whisper, warmer):

@@ -13,9 +13,6 @@ from earwitness.verdict import ClaimKind
 if TYPE_CHECKING:
     from earwitness.grammar import Grammar
 
-_ROUNDING_NATS = 0.1
-_UNSURE_LOG_PROB = -0.9  # for each token
-
 
 class Dictation:
     """It keeps nothing between blocks, and shares its one encoding of the audio with the examiner."""
@@ -35,7 +32,6 @@ class Dictation:
         if not (heard := ctc.greedy(hearing.raw.log_probs)):
             return Refusal("no-speech", "")
         transcript = hearing.second_opinion().transcribe(capitalised(written(heard)))
-        # It would rather have written a tag such as "(music)", and doesn't believe the words that it found.
-        if transcript.regrets[0] > _ROUNDING_NATS and transcript.log_probs.mean() < _UNSURE_LOG_PROB:
+        if transcript.made_up:
             return Refusal("no-speech", "")
         return self._examiner.hear(transcript.text, hearing, self._grammar)

@@ -28,20 +28,20 @@ class Grammar:
     def __init__(self, templates: Templates) -> None:
         self.templates = templates
         self.meanings = functools.lru_cache(_REMEMBERED_SENTENCES)(functools.partial(meanings, templates))
+        self.goes_on = functools.lru_cache(_REMEMBERED_SENTENCES)(self._goes_on)
         self.graph = decoding_graph(graph_text(Automaton(templates)))
 
     def without_wake(self) -> "Grammar":
         """The same commands, for when the wake phrase has been heard already."""
         return self if self.templates.wake == "" else Grammar(dataclasses.replace(self.templates, wake=""))
 
-    def goes_on(self, sentence: str) -> bool:
+    def _goes_on(self, sentence: str) -> bool:
         """Whether a sentence in the CTC alphabet begins a longer one, other than by a skipped phrase."""
         longer = continuations(self.graph, sentence)
         if (command := self.meaning(sentence)) is None:
             return any(longer)
-        return any(
-            not each or self.written(each) != self.written(command) for each in map(self.meaning, longer)
-        )
+        ours = self.written(command)
+        return any(not each or self.written(each) != ours for each in map(self.meaning, longer))
 
     def meaning(self, sentence: str) -> Command | None:
         """The command that a sentence in the CTC alphabet is, unless it is none or could be either of two."""

@@ -10,7 +10,7 @@ from earwitness.recognisers.whisper.tokens import Tokenizer
 from earwitness.recognisers.whisper.tree import Node, Tree
 
 _GUESSED_TOKENS = 6  # a call costs about as much as six more tokens in it
-_LOOP_REPEATS, _LOOP_TOKENS = 3, 16  # shorter runs can be real, such as the digits of a code
+_LOOP_ROUNDS = 3
 
 
 def greedy(tree: Tree, tokenizer: Tokenizer, draft: Sequence[int], most_tokens: int) -> list[int]:
@@ -23,12 +23,11 @@ def greedy(tree: Tree, tokenizer: Tokenizer, draft: Sequence[int], most_tokens: 
         tokens.append(token)
         if token in MARKS and token not in node.children and _ends_after_a_full_stop(node):
             break
-        if repeated := _repeated(tokens):
-            return tokens[:-repeated]
         if token not in node.children:
             tree.grow([[token, *guesser.after(tokens)][: most_tokens + 1 - len(tokens)]], node)
         node = node.children[token]
-    return tokens
+    # People repeat themselves too, but only a loop outlasts the time that there was to say it in.
+    return _without_loop(tokens) if len(tokens) == most_tokens else tokens
 
 
 def _ends_after_a_full_stop(node: Node) -> bool:
@@ -36,13 +35,15 @@ def _ends_after_a_full_stop(node: Node) -> bool:
     return FULL_STOP in node.children and node.children[FULL_STOP].prediction.spoken == END
 
 
-def _repeated(tokens: Sequence[int]) -> int:
-    """How many tokens at the end only repeat a phrase over and over. 0 unless the decoder is in a loop."""
-    for period in range(1, len(tokens) // _LOOP_REPEATS + 1):
-        length = max(_LOOP_REPEATS * period, _LOOP_TOKENS)
-        if length <= len(tokens) and tokens[-length:-period] == tokens[period - length :]:
-            return length - period
-    return 0
+def _without_loop(tokens: list[int]) -> list[int]:
+    """If they end in a phrase that goes round and round, the tokens up to the end of its first round."""
+    for period in range(1, len(tokens) // _LOOP_ROUNDS + 1):
+        end = len(tokens)
+        while end > period and tokens[end - 1] == tokens[end - 1 - period]:
+            end -= 1
+        if len(tokens) - end >= (_LOOP_ROUNDS - 1) * period:
+            return tokens[:end]
+    return tokens
 
 
 class _Guesser:
@@ -59,7 +60,11 @@ class _Guesser:
         said = self._letters(tokens)
         distances = [Indel.distance(said, beginning) for beginning in self._beginnings]
         at = len(distances) - 1 - distances[::-1].index(min(distances))
-        return self._draft[at : at + _GUESSED_TOKENS]
+        rest = self._draft[at:]
+        if tokens and tokens[-1] in MARKS and rest == [FULL_STOP]:
+            return []
+        # The last word or two, and the full stop, aren't worth a call of their own.
+        return rest if len(rest) <= _GUESSED_TOKENS * 3 // 2 else rest[:_GUESSED_TOKENS]
 
     def _letters(self, tokens: Sequence[int]) -> str:
         return "".join(c for c in self._tokenizer.decode(tokens).lower() if c.isalnum() or c == " ")

@@ -73,10 +73,10 @@ class Passage:
 
 
 class Passages:
-    """A `Hearing` of a long clip. A text is shared out among its passages by their own transcripts."""
+    """A `Hearing` of a long clip. A text is shared out among its spoken passages by their transcripts."""
 
     def __init__(self, passages: Sequence[Passage]) -> None:
-        self._passages = passages
+        self._passages = [each for each in passages if not each.transcribe().made_up] or passages[:1]
 
     def score(self, texts: Sequence[str]) -> list[Scored]:
         heard = [passage.transcribe().text for passage in self._passages]

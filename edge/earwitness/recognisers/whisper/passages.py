@@ -1,7 +1,5 @@
 """Which samples Whisper hears, and in what parts."""
 
-import itertools
-
 import numpy as np
 
 from earwitness.arrays import Floats
@@ -15,21 +13,27 @@ _PAUSE_STEPS = 12  # the length of the quiet stretch in which a long clip is cut
 
 
 def passages(samples: Floats) -> list[slice]:
-    """The clip without the silence at its ends, cut in pauses if it is longer than Whisper can hear."""
+    """The clip, cut in pauses if it is too long for Whisper, each part without silence at its ends."""
     steps = len(samples) // STEP_SAMPLES
     if not steps:
         return [slice(0, len(samples))]
     power = samples[: steps * STEP_SAMPLES].reshape(steps, STEP_SAMPLES).var(axis=1)
     audible = np.flatnonzero(power >= np.sort(power)[-_LOUDEST_STEPS:][0] * 10 ** (-_SILENT_DB / 10))
-    cuts, end = (
-        [max(int(audible[0]) - _MARGIN_STEPS, 0)],
-        min(int(audible[-1]) + 1 + _MARGIN_STEPS, steps + 1),
+    most, parts, stop = MOST_SAMPLES // STEP_SAMPLES, [], 0
+    while len(audible):
+        start, stop = max(int(audible[0]) - _MARGIN_STEPS, stop), int(audible[-1]) + 1 + _MARGIN_STEPS
+        if stop - start > most:
+            cut = _quietest(power, start + most // 2, min(start + most, stop - most // 4))
+            stop = min(cut, int(audible[audible < cut][-1]) + 1 + _MARGIN_STEPS)
+        parts.append(slice(start * STEP_SAMPLES, stop * STEP_SAMPLES))
+        audible = audible[audible >= stop]
+    return parts
+
+
+def _quietest(power: Floats, first: int, last: int) -> int:
+    """The middle of the quietest stretch between two steps."""
+    return (
+        first
+        + int(np.convolve(power[first:last], np.ones(_PAUSE_STEPS), "valid").argmin())
+        + _PAUSE_STEPS // 2
     )
-    most = MOST_SAMPLES // STEP_SAMPLES
-    while end - cuts[-1] > most:
-        first, last = cuts[-1] + most // 2, min(cuts[-1] + most, end - most // 4)
-        quietest = np.convolve(power[first:last], np.ones(_PAUSE_STEPS), "valid").argmin()
-        cuts.append(first + int(quietest) + _PAUSE_STEPS // 2)
-    return [
-        slice(start * STEP_SAMPLES, stop * STEP_SAMPLES) for start, stop in itertools.pairwise([*cuts, end])
-    ]

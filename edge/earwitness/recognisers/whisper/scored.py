@@ -8,6 +8,9 @@ import numpy as np
 from earwitness.arrays import Floats
 from earwitness.recognisers.whisper.tokens import Tokenizer
 
+_ROUNDING_NATS = 0.1
+_UNSURE_LOG_PROB = -0.9  # for each token
+
 
 @dataclass(frozen=True, eq=False)
 class Scored:
@@ -27,6 +30,11 @@ class Scored:
     def regrets(self) -> Floats:
         """How many nats each token lies below the likeliest."""
         return self.best_log_probs - self.log_probs
+
+    @property
+    def made_up(self) -> bool:
+        """Of a transcript: whether Whisper preferred a tag such as "(music)", and doubts its words."""
+        return bool(self.regrets[0] > _ROUNDING_NATS and self.log_probs.mean() < _UNSURE_LOG_PROB)
 
 
 def sentence_tokens(tokenizer: Tokenizer, text: str) -> list[int]:
