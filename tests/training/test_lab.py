@@ -17,7 +17,7 @@ from earwitness_training.shipped import RECIPES
 @pytest.mark.parametrize("command", [*COMMANDS, *(f"study {name}" for name in STUDIES)])
 def test_every_subcommand_loads_and_has_help(lab, command):
     done = lab(*command.split(), "--help")
-    assert (done.returncode, done.stderr) == (0, "")
+    assert done.returncode == 0, done.stderr
     assert done.stdout.startswith(f"usage: earwitness-lab {command} ")
 
 
@@ -48,8 +48,8 @@ def test_what_a_study_lacks_is_named_in_one_line(lab, tmp_path, monkeypatch, com
     monkeypatch.chdir(tmp_path)
     builders.write_audio(tmp_path / "noise/hum.wav", builders.tone(0.1))
     done = lab("study", *command.split())
-    assert (done.returncode, done.stderr.count("\n")) == (2, 1)
-    assert message in done.stderr
+    assert (done.returncode, "Traceback" in done.stderr) == (2, False)
+    assert message in done.stderr.splitlines()[-1]  # TensorFlow may have written before it, as it loaded
     assert not (tmp_path / "docs").exists()
 
 
@@ -68,4 +68,4 @@ def test_every_stage_of_the_shipped_recipe_is_a_valid_command_line(lab, tmp_path
     places = defaultdict(lambda: tmp_path, recipes=RECIPES)
     for words in read_recipe(RECIPES / "shipped.toml").values():
         done = lab(*(word.format_map(places) for word in words))
-        assert (done.returncode, done.stderr) == (0, "")
+        assert done.returncode == 0, done.stderr
