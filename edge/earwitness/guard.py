@@ -25,7 +25,7 @@ from earwitness.claims.transcript import OwnTranscript
 from earwitness.detection.gate import Gate, deciding
 from earwitness.detection.hearing import Hearing
 from earwitness.errors import AudioError, EarwitnessError
-from earwitness.readings import require_same_speech
+from earwitness.readings import Judged, require_same_speech
 from earwitness.recognisers.deep_speech.transcriber import Transcriber
 from earwitness.verdict import ClaimKind, Reason, Verdict
 
@@ -35,6 +35,8 @@ if TYPE_CHECKING:
 
 StrPath = str | os.PathLike[str]
 TRANSCRIBERS = ("deep-speech", "whisper")
+
+_PIECE_SAMPLES = 8 * RATE  # cleaning takes 1 MB for each second that it is given at once
 
 _blas = ThreadpoolController().select(user_api="blas")
 _blas_has_workers = any(library["num_threads"] > 1 for library in _blas.info())
@@ -156,11 +158,9 @@ class Guard:
         elif channel is not None:
             raise AudioError("only a file has channels to choose from; pass an array's channel itself")
         if isinstance(audio, Recording):
-            utterance = self.begin()
-            utterance.feed(audio.mono())
-            verdict = utterance.finish(claim)
-            require_same_speech(self.begin, audio, utterance, verdict)
-            return verdict
+            judged = self._judge_mix(audio, claim)
+            require_same_speech(self.begin, audio, judged)
+            return judged.verdict
         if rate != RATE:
             samples = to_16_bit_units(audio) / FULL_SCALE
             if rate > 0:
@@ -169,6 +169,11 @@ class Guard:
         utterance = self.begin()
         utterance.feed(audio)
         return utterance.finish(claim)
+
+    def _judge_mix(self, recording: Recording, claim: str | None) -> Judged:
+        utterance = self.begin()
+        utterance.feed(recording.mono())
+        return Judged.of(utterance, utterance.finish(claim), recording)
 
 
 class Utterance:
@@ -194,7 +199,8 @@ class Utterance:
         require_within_limit((self._samples + len(block)) / RATE)
         self._samples += len(block)
         self._hearing = None
-        self._take(self._cleaner.feed(block))
+        for start in range(0, len(block), _PIECE_SAMPLES):
+            self._take(self._cleaner.feed(block[start : start + _PIECE_SAMPLES]))
 
     def _take(self, block: Floats) -> None:
         with _on_one_thread():

@@ -5,7 +5,7 @@ An attack is too faint to tell from the difference between two microphones, so e
 
 import hashlib
 from collections.abc import Callable
-from typing import Protocol
+from typing import NamedTuple, Protocol
 
 from earwitness import ctc
 from earwitness.arrays import Floats
@@ -30,27 +30,48 @@ class _Utterance(Protocol):
     def finish(self, claim: str) -> Verdict: ...
 
 
+class Judged(NamedTuple):
+    """What is kept of the mix. A minute's `Utterance` holds 80 MB, so only one may live at a time."""
+
+    verdict: Verdict
+    own_words: str  # what the guard would claim by itself
+    energy: Floats  # [frames, BANDS]
+
+    @classmethod
+    def of(cls, utterance: _Utterance, verdict: Verdict, recording: Recording) -> "Judged":
+        """Without another reading to compare them with, no more words are proposed."""
+        own_words = utterance.propose().text if recording.has_readings else ""
+        raw = utterance.hearing().raw
+        return cls(verdict, own_words, raw.energy[: max(1, raw.clip_frames)])
+
+
 def _fingerprint(samples: Floats) -> bytes:
     return hashlib.sha256(samples.tobytes()).digest()
 
 
-def _objection(judged: _Utterance, verdict: Verdict, other: _Utterance, same_length: bool) -> str | None:
-    ours, theirs = judged.hearing().raw, other.hearing().raw
-    words, proposed = ctc.greedy(theirs.log_probs), other.propose()
+def _contradiction(verdict: Verdict, other: _Utterance, claim: Claim) -> str | None:
+    """Why a reading that makes `claim` doesn't bear out a verdict that passed."""
+    own = other.judge(claim)
+    if own.reason == "adversarial":
+        return "holds an attack"
+    if claim.command and (own.intent, own.slots) != (verdict.intent, verdict.slots):
+        return "holds another command"
+    if verdict.kind == "external" and not other.finish(verdict.transcript).genuine:
+        return "doesn't say the claim"
+    return None
+
+
+def _objection(judged: Judged, other: _Utterance, reading: Reading) -> str | None:
+    other.feed(reading.samples)
+    raw = other.hearing().raw
+    words, proposed = ctc.greedy(raw.log_probs), other.propose()
     # An attack's words need not be in our grammar to be obeyed elsewhere.
     claim = proposed if isinstance(proposed, Claim) else Claim("transcript", words, words)
-    if claim.text == judged.propose().text or (not claim.command and len(words) < _LEAST_LETTERS):
+    if claim.text == judged.own_words or (not claim.command and len(words) < _LEAST_LETTERS):
         return None
-    if verdict.genuine:
-        own = other.judge(claim)
-        if own.reason == "adversarial":
-            return "holds an attack"
-        if claim.command and (own.intent, own.slots) != (verdict.intent, verdict.slots):
-            return "holds another command"
-        if verdict.kind == "external" and not other.finish(verdict.transcript).genuine:
-            return "doesn't say the claim"
-    frames = max(1, ours.clip_frames)
-    if same_length and not same_sound(ours.energy[:frames], theirs.energy[:frames]):
+    if judged.verdict.genuine and (contradiction := _contradiction(judged.verdict, other, claim)):
+        return contradiction
+    if reading.of_channels and not same_sound(judged.energy, raw.energy[: len(judged.energy)]):
         return "says something that the rest doesn't"
     return None
 
@@ -64,11 +85,9 @@ def _refusal(recording: Recording, reading: Reading, objection: str) -> AudioErr
     )
 
 
-def require_same_speech(
-    begin: Callable[[], _Utterance], recording: Recording, judged: _Utterance, verdict: Verdict
-) -> None:
-    """Raise `AudioError` if a reading says something else than the mix that `judged` was fed."""
-    if recording.looks_compressed and verdict.genuine:
+def require_same_speech(begin: Callable[[], _Utterance], recording: Recording, judged: Judged) -> None:
+    """Raise `AudioError` if a reading says something else than the mix."""
+    if recording.looks_compressed and judged.verdict.genuine:
         raise AudioError(f"{recording.name}: {ambiguous('seems to have compressed audio among its samples')}")
     heard: set[bytes] = set()
     for reading in recording.readings():
@@ -76,7 +95,5 @@ def require_same_speech(
         if not reading.samples.any() or (fingerprint := _fingerprint(reading.samples)) in heard:
             continue
         heard.add(fingerprint)
-        other = begin()
-        other.feed(reading.samples)
-        if objection := _objection(judged, verdict, other, reading.of_channels):
+        if objection := _objection(judged, begin(), reading):
             raise _refusal(recording, reading, objection)

@@ -235,14 +235,47 @@ def test_ordinary_channels_are_accepted(guard, home_guard, tmp_path, channels):
     assert home_guard.check(path).transcript == "turn on the kitchen lights"
 
 
+def said_in_two_ways(first, second):
+    """Both from one voice, and alike in length, so that little but a word tells them apart."""
+    clips = [builders.spoken(text) for text in (first, second)]
+    return [np.pad(clip, (0, max(map(len, clips)) - len(clip))) / 8**at for at, clip in enumerate(clips)]
+
+
+@pytest.mark.parametrize(
+    ("first", "second"),
+    [
+        ("turn on the kitchen lights", "turn on the bedroom lights"),
+        ("set a timer for fifteen minutes", "set a timer for fifty minutes"),
+        ("set a timer for five minutes", "set a timer for nine minutes"),
+        ("lock the front door", "unlock the front door"),
+        ("lock the front door", "lock the back door"),
+    ],
+)
+def test_channels_that_differ_in_one_word_of_a_command_are_refused(home_guard, tmp_path, first, second):
+    with pytest.raises(AudioError, match="its channels differ: channel 1"):
+        home_guard.check(saved(tmp_path, said_in_two_ways(first, second)))
+
+
+def peak_mb(*arguments):
+    code = "import sys; from earwitness.cli.main import main; main(sys.argv[1:])\n"
+    code += "print(open('/proc/self/status').read().split('VmHWM:')[1].split()[0])"
+    done = subprocess.run([sys.executable, "-c", code, "check", *arguments], capture_output=True, check=True)
+    return int(done.stdout.split()[-1]) * 1024 / 1e6, done.stdout.split()[0]
+
+
 def test_the_largest_file_within_the_limits_fits_in_300_mb(tmp_path):
     second = to_int16(soxr.resample(LIGHTS[:RATE], RATE, 192_000))
     with soundfile.SoundFile(tmp_path / "big.flac", "w", 192_000, 8, compression_level=0) as file:
         for at in range(60):
             file.write(np.outer(second, [at == 0] * 8).astype(np.int16))
-    code = "import sys; from earwitness import Guard; Guard().check(sys.argv[1])\n"
-    code += "print(open('/proc/self/status').read().split('VmHWM:')[1].split()[0])"
-    done = subprocess.run(
-        [sys.executable, "-c", code, tmp_path / "big.flac"], capture_output=True, check=True
-    )
-    assert int(done.stdout) < 300_000
+    assert peak_mb(tmp_path / "big.flac")[0] < 300
+
+
+def test_a_minute_of_stereo_talk_and_its_claim_fit_in_300_mb(tmp_path):
+    text = "we walked along the road until the sun went down behind the hills and the rain began to fall "
+    talk = builders.spoken(text)
+    count = 60 * RATE // len(talk)
+    talk = np.tile(talk, count) / 2
+    path = saved(tmp_path, [talk + noise(len(talk) / RATE, level, level**2) for level in (-60, -45)])
+    peak, reason = peak_mb(path, "--claim", text * count, "--threshold=0.999999")
+    assert peak < 300 and reason in (b"accepted", b"unsupported")

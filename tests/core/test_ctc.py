@@ -28,3 +28,11 @@ def test_the_alignment_is_the_best_of_all_paths_that_spell_the_text(text, spare,
         assert tuple(found) in paths
         best = max(view[range(steps), path].sum() for path in paths)
         assert view[range(steps), found].sum() == pytest.approx(best, abs=1e-4)
+
+
+@pytest.mark.parametrize("most_bytes", [1, 1000, 5000])
+def test_aligning_in_stretches_changes_nothing(monkeypatch, most_bytes):
+    log_probs = ctc.log_softmax(np.random.default_rng(0).normal(0, 3, (3, 61, ctc.CLASSES)).astype("f4"))
+    whole = ctc.align(log_probs, "all good")
+    monkeypatch.setattr(ctc, "_MOST_SCORE_BYTES", most_bytes)
+    assert np.array_equal(ctc.align(log_probs, "all good"), whole)

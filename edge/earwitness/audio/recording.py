@@ -63,6 +63,17 @@ class Recording:
             mixer.observe(block)
         return self._sum(mixer.weights)
 
+    @property
+    def has_readings(self) -> bool:
+        """Whether any program could take it for something else than `mono`."""
+        return self.channels > 1 or self._stated_frames is not None
+
+    @property
+    def _stated_frames(self) -> int | None:
+        """Where it says that it ends, if that is too soon. Resampling may add a sample."""
+        end = round((self.stated_s or 0) * RATE)
+        return end if self.stated_s and end + 1 < self.frames else None
+
     def readings(self) -> Iterator[Reading]:
         """Each channel alone, their plain mean, a surround downmix, and no more than the stated length."""
         count = self.channels
@@ -72,6 +83,5 @@ class Recording:
             yield Reading("the mean of its channels", self._sum(np.full(count, 1 / count)))
         if gains := _SURROUND.get(count):
             yield Reading("its surround downmix", self._sum(np.array(gains) / sum(gains)))
-        # Resampling may add a sample.
-        if self.stated_s and (end := round(self.stated_s * RATE)) + 1 < self.frames:
+        if (end := self._stated_frames) is not None:
             yield Reading("the part up to its stated end", self.mono()[:end], of_channels=False)

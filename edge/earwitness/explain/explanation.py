@@ -19,7 +19,7 @@ from earwitness.detection.hearing import Hearing
 from earwitness.detection.measures import MEANINGS, SCRAMBLED_MEANINGS
 from earwitness.features import filter_banks as banks
 from earwitness.guard import Guard
-from earwitness.readings import require_same_speech
+from earwitness.readings import Judged, require_same_speech
 from earwitness.verdict import Verdict
 
 FRAME_S = banks.HOP_SAMPLES / RATE
@@ -139,7 +139,7 @@ def explain(guard: Guard, audio: Recording | ArrayLike, claim: str | None = None
     proposed = utterance.propose(claim)
     verdict, hearing = utterance.judge(proposed), utterance.hearing()
     if isinstance(audio, Recording):
-        require_same_speech(guard.begin, audio, utterance, verdict)
+        require_same_speech(guard.begin, audio, Judged.of(utterance, verdict, audio))
     decibels = 10 * np.log10(hearing.raw.power[: hearing.raw.clip_frames] + 1e-6)
     heard = partial(Explanation, verdict, utterance.seconds, decibels, _transcripts(guard, hearing))
     if isinstance(proposed, Refusal):
