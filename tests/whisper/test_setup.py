@@ -1,5 +1,7 @@
 """Getting, preparing and verifying Whisper's files."""
 
+import asyncio
+import contextlib
 import os
 import shutil
 import subprocess
@@ -11,9 +13,11 @@ import huggingface_hub
 import pytest
 
 import builders
-from earwitness.errors import BundleError
+import rig
+from earwitness.errors import BundleError, EarwitnessError
 from earwitness.recognisers.whisper import Whisper, source, store
 from earwitness.recognisers.whisper.model import Model
+from earwitness_training.evaluation.running import ask
 
 SETUP = [*builders.EARWITNESS, "setup"]
 FIRST_USE = [sys.executable, "-c", "from earwitness.recognisers.whisper import load_whisper; load_whisper()"]
@@ -121,3 +125,36 @@ def test_a_file_cut_short_while_in_use_is_an_error(copy, genuine, name):
     os.truncate(copy / name, 100)
     with pytest.raises(BundleError, match="changed while in use"):
         whisper.hear(genuine.samples).transcribe()
+
+
+@pytest.mark.parametrize("name", [store.DECODER, store.EMBEDDING])
+def test_what_counts_is_a_files_content_and_not_its_date(copy, genuine, name):
+    whisper = Whisper(Model(store.open_verified(copy)))
+    dates = (copy / name).stat()
+    os.utime(copy / name, (0, 0))
+    assert genuine.text in whisper.hear(genuine.samples).transcribe().text.lower()
+    flip_a_bit(copy / name)
+    for restored in (0, 0), (dates.st_atime_ns, dates.st_mtime_ns):
+        os.utime(copy / name, ns=restored)
+        with pytest.raises(BundleError, match="changed while in use"):
+            whisper.hear(genuine.samples).transcribe()
+
+
+@pytest.mark.parametrize("command", ["listen", "serve"])
+def test_a_service_whose_whisper_is_damaged_passes_nothing_and_ends(copy, genuine, tmp_path, command):
+    uri = f"unix://{tmp_path}/s"
+    source = ["--uri", uri] if command == "serve" else ["--input", "-", "--raw"]
+    with rig.Listening(*source, "--commands", builders.UNMARKED_GRAMMAR, command=command) as service:
+        if command == "serve":
+            service.await_log("listening on")
+            os.truncate(copy / store.ENCODER, 100)
+            with pytest.raises(EarwitnessError, match="the guard failed; see the log"):
+                asyncio.run(ask(uri, genuine.samples))
+        else:
+            service.send(builders.silence(8))  # more than a pipe holds, so it is listening by the end
+            os.truncate(copy / store.ENCODER, 100)
+            with contextlib.suppress(BrokenPipeError):
+                service.send(genuine.samples)
+                service.process.stdin.close()
+        assert service.wait() == 2
+    assert service.commands.empty() and "changed while in use" in service.log[-1]

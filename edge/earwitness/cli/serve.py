@@ -72,11 +72,11 @@ def run(args: argparse.Namespace) -> int:
 
 
 async def _serve(witness: Witness, address: Address, zeroconf: bool, stopping: Stopping) -> None:
-    stop = asyncio.Event()
+    stop, service = asyncio.Event(), Service(witness)
     for number in (signal.SIGINT, signal.SIGTERM):
         asyncio.get_running_loop().add_signal_handler(number, stop.set)
     async with (
-        Service(witness).listening(address) as bound,
+        service.listening(address) as bound,
         announced(bound) if zeroconf else contextlib.nullcontext(),
     ):
         log.info("listening on %s%s", bound, f", guarding {witness.upstream}" if witness.upstream else "")
@@ -85,8 +85,10 @@ async def _serve(witness: Witness, address: Address, zeroconf: bool, stopping: S
         witness.publisher.tally.hearing = True
         systemd.notify("READY=1")
         watchdog = systemd.Watchdog()
-        while not (stop.is_set() or stopping.asked):
+        while not (stop.is_set() or stopping.asked or service.broken):
             await witness.work(watchdog.pat)  # from the guard's thread, so that systemd notices if that hangs
             with contextlib.suppress(asyncio.TimeoutError):
                 await asyncio.wait_for(stop.wait(), _PAT_S)
         systemd.notify("STOPPING=1")
+    if service.broken:
+        raise service.broken

@@ -86,4 +86,6 @@ class Model:
     ) -> tuple[list[Floats], list[Held]]:
         with _running:
             self._files[name].require_unchanged()  # LiteRT reads biases from the file
-            return self._networks[name](inputs, shapes)
+            outputs = self._networks[name](inputs, shapes)
+            self._files[name].require_unchanged()
+            return outputs

@@ -33,6 +33,7 @@ class OpenFile:
     def __init__(self, path: Path) -> None:
         self.file = path.open("rb", buffering=0)
         self._stamp = self._current_stamp()
+        self.sha256 = self._current_sha256()
 
     def __del__(self) -> None:
         if hasattr(self, "file"):
@@ -45,20 +46,23 @@ class OpenFile:
         self.require_unchanged()
         return content
 
-    def sha256(self) -> str:
-        digest, block = hashlib.sha256(), 1 << 16
-        for start in range(0, self._stamp[0], block):
-            digest.update(self.read([start], block))
-        return digest.hexdigest()
-
     def require_unchanged(self) -> None:
-        """Refuse to go on with a file that was written to since it was opened."""
-        if self._current_stamp() != self._stamp:
-            raise BundleError(f"{self.file.name}: it was changed while in use; start Earwitness again")
+        """Refuse to go on with other content than was opened. Touching or deleting the file changes none."""
+        if (stamp := self._current_stamp()) != self._stamp:
+            if self._current_sha256() != self.sha256:
+                raise BundleError(f"{self.file.name}: it was changed while in use; start Earwitness again")
+            self._stamp = stamp
 
-    def _current_stamp(self) -> tuple[int, int]:
+    def _current_stamp(self) -> tuple[int, int, int]:
         status = os.fstat(self.file.fileno())
-        return status.st_size, status.st_mtime_ns
+        return status.st_size, status.st_mtime_ns, status.st_ctime_ns  # `cp -p` puts the second back
+
+    def _current_sha256(self) -> str:
+        digest, start = hashlib.sha256(), 0
+        while block := os.pread(self.file.fileno(), 1 << 16, start):
+            digest.update(block)
+            start += len(block)
+        return digest.hexdigest()
 
 
 def checksum_line(name: str, sha256: str) -> bytes:
@@ -71,7 +75,7 @@ def open_verified(folder: Path) -> dict[str, OpenFile] | None:
     try:
         expected = (folder / CHECKSUMS).read_bytes()
         files = {name: OpenFile(folder / name) for name in (*MODELS, EMBEDDING, POSITIONS, TABLES)}
-        found = b"".join(checksum_line(name, file.sha256()) for name, file in files.items())
+        found = b"".join(checksum_line(name, file.sha256) for name, file in files.items())
     except OSError:
         return None
     return files if found == expected else None

@@ -19,7 +19,7 @@ from wyoming.event import Event, async_write_event
 from wyoming.info import AsrModel, AsrProgram, Attribution, Describe, Info
 from wyoming.ping import Ping, Pong
 
-from earwitness.errors import EarwitnessError
+from earwitness.errors import BundleError, EarwitnessError
 from earwitness.service.wyoming.fairness import Allowance
 from earwitness.service.wyoming.recording import Recording
 from earwitness.service.wyoming.request import Request, Witness
@@ -27,6 +27,7 @@ from earwitness.service.wyoming.upstream import PREFERENCES, UpstreamError, pref
 from earwitness.service.wyoming.wire import Address, ProtocolError, cause_of, read_event
 
 _LINGER_S = 1.0
+_OUR_FAULT = "the guard failed; see the log"
 
 log = logging.getLogger(__name__)
 
@@ -155,6 +156,7 @@ class Service:
         self._preferred: dict[str, bool] = {} if witness.upstream else dict.fromkeys(PREFERENCES, False)
         self._served: dict[asyncio.Task[None], _Connection] = {}  # oldest first
         self._leaving: dict[asyncio.Task[None], _Connection] = {}
+        self.broken: BundleError | None = None  # a fault in a model, which only a fresh start can mend
 
     @contextlib.asynccontextmanager
     async def listening(self, address: Address) -> AsyncIterator[Address]:
@@ -218,6 +220,9 @@ class Service:
             # The details stay in the log, as they may hold the upstream's own words.
             log.error("%s: %s", connection.client, error)
             await connection.fail("the upstream recogniser gave no transcript; see the log", "upstream")
+        except BundleError as error:
+            await connection.fail(_OUR_FAULT, "internal")
+            self.broken = error
         except EarwitnessError as error:
             log.warning("%s: %s", connection.client, error)
             await connection.fail(str(error), "bad-request")
@@ -225,4 +230,4 @@ class Service:
             log.info("%s: connection lost: %s", connection.client, cause_of(error))
         except Exception:
             log.exception("%s: the request failed", connection.client)
-            await connection.fail("the guard failed; see the log", "internal")
+            await connection.fail(_OUR_FAULT, "internal")
