@@ -4,6 +4,7 @@ import asyncio
 import contextlib
 import functools
 import json
+import logging
 
 import numpy as np
 import pytest
@@ -15,7 +16,7 @@ from wyoming.event import async_read_event
 from wyoming.info import Describe, Info
 
 import builders
-from earwitness.service.config import Config
+from earwitness.service.config import Config, load_config
 from earwitness.service.publisher import Publisher
 from earwitness.service.session import Session
 from earwitness.service.wyoming.request import Witness
@@ -332,3 +333,22 @@ async def test_connections_are_limited_and_a_client_that_leaves_frees_its_place(
             with contextlib.suppress(ConnectionError):
                 event = await ask(address)
     assert event.data == {"text": "Unlock the front door"} and len(upstream.heard) == 1
+
+
+@in_a_loop
+async def test_a_mishearing_raises_no_alarm_and_leaves_no_words_behind(guard, tmp_path, caplog):
+    caplog.set_level(logging.INFO, "earwitness")
+    (tmp_path / "c.toml").write_text("audit = {path = 'log', attack_audio = 'clips'}")
+    session, publisher = Session(guard), Publisher(load_config(tmp_path / "c.toml"), commands=False)
+    upstream = Upstream()
+    upstream.reply = says("Unlock the back door.")
+    with contextlib.closing(await asyncio.start_server(upstream, "127.0.0.1", 0)) as server:
+        witness = Witness(session, publisher, Address(port=server.sockets[0].getsockname()[1]), 30)
+        with publisher.running(session), contextlib.closing(witness):
+            async with Service(witness).listening(Address(port=0)) as address:
+                assert (await ask(address)).data["text"] == ""
+            publisher.finish()
+    audited = (tmp_path / "log").read_text()
+    assert json.loads(audited)["reason"] == "unsupported" and "unsupported" in caplog.text
+    assert "door" not in audited + caplog.text and {each.levelname for each in caplog.records} == {"INFO"}
+    assert not session.strict and not (tmp_path / "clips").exists()
