@@ -18,6 +18,7 @@ from earwitness.service.challenge.answers import likeliest
 from earwitness.service.challenge.clips import clip, in_turn, spoken_prompt
 from earwitness.service.listen import dialogue
 from earwitness.service.listen.loop import Loop
+from earwitness.service.session import STRICT_S
 
 ASKED = ("left", "yes", "down", "stop", "right")
 LIGHTS = builders.samples_of(builders.EXAMPLES / "genuine-turn-on-the-kitchen-lights.wav")
@@ -182,6 +183,19 @@ def test_a_right_answer_that_the_gate_blocks_releases_nothing_and_is_an_attack(r
     monkeypatch.setattr(Utterance, "judge", lambda *given, **more: replace(judge(*given, **more), **blocked))
     last = room.hear(said(*ASKED), quiet(2)).outcomes[-1]
     assert (last.reason, last.alert, room.passed, room.loop.session.strict) == ("adversarial", True, [], True)
+
+
+def test_an_answer_that_only_the_strict_gate_blocks_does_not_prolong_the_strict_time(room, monkeypatch):
+    room.command().loop.session.alarm()
+    due_s, judge = room.loop.seconds + STRICT_S, Utterance.judge
+
+    def blocked_if_strict(self, claim, strict=False):
+        return replace(judge(self, claim), **({"accepted": False, "reason": "adversarial"} if strict else {}))
+
+    monkeypatch.setattr(Utterance, "judge", blocked_if_strict)
+    assert room.hear(said(*ASKED), quiet(2)).results[-1] == ("adversarial", "adversarial")
+    room.loop.skip(round((due_s + 0.1 - room.loop.seconds) * builders.RATE))
+    assert not room.loop.session.strict
 
 
 def test_repeated_failures_raise_an_alert_and_a_wait_that_ordinary_commands_do_not_share(room):

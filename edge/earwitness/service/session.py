@@ -12,7 +12,7 @@ from collections.abc import Callable
 from typing import TYPE_CHECKING, NamedTuple
 
 from earwitness.audio.files import read_audio
-from earwitness.claims.claimant import Claim
+from earwitness.claims.claimant import Claim, Refusal
 from earwitness.service.challenge.throttle import Throttle
 from earwitness.shipped import examples
 from earwitness.verdict import Verdict
@@ -79,7 +79,11 @@ class Session:
 
     def preview(self, utterance: "Utterance", text: str | None = None) -> Judgement:
         """What happens if the utterance ends here. Pass it to `record` if it does."""
-        claim, strict = utterance.propose(text), self.strict
+        return self.weigh(utterance, utterance.propose(text))
+
+    def weigh(self, utterance: "Utterance", claim: Claim | Refusal) -> Judgement:
+        """`preview`, for words that have been chosen already."""
+        strict = self.strict
         verdict = utterance.judge(claim, strict=strict)
         if strict and verdict.reason == "adversarial":
             return Judgement(verdict, alarming=utterance.judge(claim).reason == "adversarial")

@@ -149,9 +149,8 @@ class Dialogue:
     def _gate(self, question: _Question, utterance: Utterance, samples: Floats) -> list[Outcome]:
         session, heard = self._loop.session, question.words
         text = " ".join(heard)
-        answer = utterance.judge(Claim("command", text, text), strict=session.strict)
+        answer = session.record(session.weigh(utterance, Claim("command", text, text)))
         if not answer.genuine:
-            session.alarm()
             self._throttle.fail()
             attack = replace(question.verdict, accepted=False, reason="adversarial", score=answer.score)
             return [replace(self._end("adversarial", attack, heard, answer.score), blocks=[samples])]
