@@ -156,3 +156,9 @@ def test_bad_arrays_are_named(guard, audio, cause):
 def test_bad_keywords_are_named(keywords, error, cause):
     with pytest.raises(error, match=cause):
         Guard(**keywords)
+
+
+def test_speech_from_the_first_sample_on_is_believed_as_much(guard, genuine):
+    start = np.flatnonzero(np.abs(genuine.samples) > 0.05)[0] // 480 * 480
+    cut, whole = (guard.check(genuine.samples[at:], genuine.text).evidence["disbelief"] for at in (start, 0))
+    assert cut < whole + 0.5

@@ -18,6 +18,7 @@ Weights = Mapping[str, Tensor]
 # A shorter claim is a small change away from many sounds, so the listener is never taught to disbelieve one.
 SHORTEST_DISBELIEVED = 7  # characters
 
+_LEAD_IN_STEPS = 10  # of silence
 _OWN_BAND_FLOOR = 10 ** (-15 / 10)
 _ALL_BANDS_FLOOR = 10 ** (-32 / 10)
 _SPARE_CHARACTERS = 4
@@ -52,12 +53,16 @@ def _along_time(xp: Namespace, x: Tensor, taps: Tensor) -> Tensor:
 
 def hardened_logits(xp: Namespace, weights: Weights, coarse: Tensor) -> Tensor:
     """CTC logits [..., steps, CLASSES] for `levels.coarse_energy` [..., steps, COARSE_BANDS]."""
-    x = xp.matmul(_features(xp, coarse), weights["in"]) + weights["in_bias"]
+    # Speech that begins at the very first step would look like a forgery, which fills its clip.
+    features = _features(xp, coarse)
+    *batch, _, width = features.shape
+    features = xp.concatenate([xp.zeros((*batch, _LEAD_IN_STEPS, width), "float32"), features], axis=-2)
+    x = xp.matmul(features, weights["in"]) + weights["in_bias"]
     for block in range(weights["taps"].shape[0]):
         mixed = _normalised(xp, _along_time(xp, x, weights["taps"][block]))
         hidden = xp.maximum(xp.matmul(mixed, weights["up"][block]) + weights["up_bias"][block], 0.0)
         x = x + xp.matmul(hidden, weights["down"][block])
-    return xp.matmul(_normalised(xp, x), weights["out"]) + weights["out_bias"]
+    return xp.matmul(_normalised(xp, x[..., _LEAD_IN_STEPS:, :]), weights["out"]) + weights["out_bias"]
 
 
 def disbelief(nats: Tensor, characters: Tensor) -> Tensor:
