@@ -91,12 +91,24 @@ def test_a_pause_does_not_change_the_meaning(longer, background):
     assert heard(longer, over(3, DOOR, 0.8, GARAGE, 2)) == [f"{DOOR} {GARAGE}"]
     assert heard(longer, over(3, WARMTH, 0.8, LIGHTS, 2)) == []
     assert heard(longer, over(3, DOOR, 0.8, WARMTH, 2)) == []
-    assert heard(longer, over(3, WARMTH, 1.6, LIGHTS, 2)) == [LIGHTS]
+    assert heard(longer, over(3, WARMTH, 2, LIGHTS, 2)) == [LIGHTS]
 
 
 @pytest.mark.parametrize("last_s", [0, 2])
 def test_two_commands_are_two_though_the_first_could_have_gone_on(longer, last_s):
     assert heard(longer, scene(2, DOOR, 1, DOOR, 1, LIGHTS, last_s)) == [DOOR, DOOR, LIGHTS]
+
+
+@pytest.mark.parametrize("negation", ["please don't", "do not", "never"])
+def test_a_long_command_does_not_outweigh_a_negation(home_guard, negation):
+    before = at_level(trimmed(builders.spoken(negation)), -26)
+    assert heard(home_guard, scene(2, before, 0.8, WARMTH, 2)) == []
+
+
+def test_last_words_as_soft_as_the_background_count_if_they_complete_a_command(longer):
+    stream = scene(8, DOOR, 0.1, SAID[GARAGE] / 5, 3)
+    stream[: 7 * RATE] += at_level(builders.background("talk", 7), -42)
+    assert heard(longer, stream) == [f"{DOOR} {GARAGE}"]
 
 
 def test_only_a_command_that_could_go_on_waits_longer(longer):

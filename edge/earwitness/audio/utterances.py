@@ -19,6 +19,8 @@ Flaw = Literal[Damage, "too-long", "noise"]
 
 _TAIL_FRAMES = 8  # kept after the last speech, for weak final consonants
 _CROWDED_PRE_ROLL, _CROWDED_TAIL = 7, 7  # over a background, whose words would be heard as the talker's
+_MASKED_FRAMES = 14  # a background hides the soft words around a pause, which then seems this much longer
+_SAME_TALKER_DB, _SOFT_DB = 6.0, 8.0
 _PAUSE_SHARE = 0.6  # of the end silence; few pauses between words are longer
 _LOUDER_DB = 0.5
 _DIN_FADE_DB = 0.03  # for each frame, so that a talker needn't top the loudest moment of a whole evening
@@ -71,6 +73,7 @@ class Cutter:
         self._pre_roll = round(timing.pre_roll_ms / FRAME_MS) + SUSTAIN_FRAMES - 1
         self._short_pause = round(timing.end_silence_ms / FRAME_MS)
         self._long_pause = self._short_pause + round(timing.unfinished_ms / FRAME_MS)
+        self._masked = min(_MASKED_FRAMES, self._long_pause - self._short_pause)
         self._cap = round(timing.max_utterance_s * 1000 / FRAME_MS)
         self.talker_db: float | None = None  # the level of the last command, if the caller knows of one
         self._now = 0
@@ -92,12 +95,23 @@ class Cutter:
     @property
     def oldest_needed(self) -> int:
         """The tape may forget what is before this frame."""
-        return self._now - self._cap - self._long_pause - self._pre_roll - MEMORY_FRAMES
+        return self._now - self._cap - 2 * self._long_pause - self._pre_roll - MEMORY_FRAMES
 
     def begin_at(self, position: int) -> None:
         """Go back to a recent frame and cut again from there, as if nothing had been said before it."""
         self._now = self._earliest = self._edge = position
         self._run = None
+
+    def soft_endings(self, cut: Cut) -> list[int]:
+        """Where else an utterance that has just ended over a background might stop: after softer speech."""
+        levels = self._tape.speech_db(cut.stop - _CROWDED_TAIL, self._now - _CROWDED_TAIL)
+        soft = [cut.stop + at + 1 for at, level in enumerate(levels) if level > cut.background_db - _SOFT_DB]
+        ends = [
+            at
+            for at, following in zip(soft, [*soft[1:], math.inf], strict=False)
+            if following - at > _TAIL_FRAMES
+        ]
+        return sorted({*ends[:1], *ends[-1:]}) if self._run is None else []
 
     def advance(self, until: int) -> Iterator[Cut]:
         """Read on to that frame, and yield the utterances that end on the way."""
@@ -128,7 +142,8 @@ class Cutter:
 
     def _has_ended(self, run: _Run) -> bool:
         pause = self._now - run.last
-        return (pause == self._short_pause and self._finished(self._cut(run))) or pause >= self._long_pause
+        longest = self._long_pause + self._masked * run.threshold.crowded
+        return (pause == self._short_pause and self._finished(self._cut(run))) or pause >= longest
 
     def _too_long(self, run: _Run) -> bool:
         return run.last - run.first > self._cap
@@ -139,9 +154,10 @@ class Cutter:
         run = _Run(self._now - 1, self._now, self._now, level_db, threshold, SILENT)
         sure = run.first
         for at in range(run.first - 1, self._earliest - 1, -1):
-            if run.first - at > self._long_pause or self._too_long(run):
+            if run.first - at > self._long_pause + self._masked * threshold.crowded or self._too_long(run):
                 break
-            if (speech_db := self._tape[at].speech_db) > threshold.sure_db:
+            least_db = threshold.sure_db if run.first - at <= self._long_pause else level_db - _SAME_TALKER_DB
+            if (speech_db := self._tape[at].speech_db) > least_db:
                 run.first = sure = at
             elif threshold.trails(speech_db, run.first - at, sure - at, before=True):
                 run.first = at

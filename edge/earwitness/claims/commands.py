@@ -17,12 +17,13 @@ from earwitness.detection.paper.wer import wer
 from earwitness.grammar import Command, Grammar
 from earwitness.grammar.graph import Search
 from earwitness.recognisers.whisper import load_whisper
-from earwitness.text.reversals import is_flip
+from earwitness.text.reversals import is_flip, negations
 from earwitness.text.written import capitalised, written
 from earwitness.verdict import ClaimKind
 
 _MOST_PROPOSALS, _MOST_WORDINGS = 8, 2  # in all, and of one meaning
 _NO_CONTEST_NATS = 20.0
+_OPENING_WORDS = 3
 _NEARLY_SPELT = 0.25  # share of the characters
 
 
@@ -113,7 +114,12 @@ class Commands:
             return Refusal("no-command", heard)
         contest = Contest.among(proposed, self._grammar, hearing)
         command, evidence = contest.winner(spec.settings)
-        if not flipped(evidence) and self._choice.score(evidence) <= spec.calibrations["command"].threshold:
+        # However well a long command fits, it must not outweigh a "don't". Deep Speech invents short words,
+        # so it is believed only at the beginning.
+        opening = " ".join(heard.split()[:_OPENING_WORDS])
+        negated = max(negations(contest.opinion.rival.text), negations(opening)) > negations(command.sentence)
+        refused = negated or flipped(evidence)
+        if not refused and self._choice.score(evidence) <= spec.calibrations["command"].threshold:
             return Claim("command", command.sentence, command.sentence, command, evidence)
         # An attack on Deep Speech alone is a command that only it hears.
         first = proposed[0]

@@ -38,3 +38,8 @@ def is_flip(said: list[str], heard: list[str]) -> bool:
     least = _OTHERWISE_ALIKE if ours and theirs else 1
     alike = Levenshtein.normalized_similarity(our_rest, their_rest) >= least
     return ours != theirs and alike and not mumbled
+
+
+def negations(text: str) -> int:
+    """How many words of a written or spoken text negate a verb."""
+    return len(re.findall(r"\b(?:not|never|cannot|dont|\w+n't)\b", text.lower()))

@@ -213,6 +213,19 @@ class Loop:
         rest.feed(self._tape.samples(self._first[0].stop, cut.stop))
         return self.session.preview(rest).verdict.genuine
 
+    def _with_soft_ending(self, cut: Cut) -> tuple[Cut, Judgement]:
+        """Over a background, last words may be too soft to tell by level. They count in a command."""
+        judgement = self._judge(cut)
+        if cut.background_db == SILENT or judgement.alarming or not self._hear(cut).utterance.may_continue():
+            return cut, judgement
+        shortest = len(judgement.verdict.transcript) if judgement.verdict.genuine else 0
+        for stop in self._cutter.soft_endings(cut):
+            longer = self._judge(ending := replace(cut, stop=stop))
+            if longer.verdict.genuine and len(longer.verdict.transcript) > shortest:
+                self._cutter.begin_at(stop)
+                return ending, longer
+        return cut, judgement
+
     def _conclude_all(self, cuts: Iterable[Cut]) -> Iterator[Outcome]:
         for cut in cuts:
             if self._worth_hearing(cut):
@@ -220,7 +233,7 @@ class Loop:
                     self._cutter.begin_at(self._first[0].stop)
                     yield self._conclude(*self._first)
                 else:
-                    yield self._conclude(cut, self._judge(cut))
+                    yield self._conclude(*self._with_soft_ending(cut))
             elif self._heeds(cut):
                 yield Outcome(
                     self._seconds_at(cut.start), self._seconds_at(cut.stop), cut.flaw or "overloaded"
