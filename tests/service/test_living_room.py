@@ -105,10 +105,13 @@ def test_a_long_command_does_not_outweigh_a_negation(home_guard, negation):
     assert heard(home_guard, scene(2, before, 0.8, WARMTH, 2)) == []
 
 
-def test_last_words_as_soft_as_the_background_count_if_they_complete_a_command(longer):
-    stream = scene(8, DOOR, 0.1, SAID[GARAGE] / 5, 3)
+def test_last_words_as_soft_as_the_background_count_if_they_complete_a_command(home_guard):
+    first, last = (
+        at_level(trimmed(builders.spoken(words)), -26) for words in ("set the temperature to twenty", "five")
+    )
+    stream = scene(8, first, 0.6, last / 4.5, 3)
     stream[: 7 * RATE] += at_level(builders.background("talk", 7), -42)
-    assert heard(longer, stream) == [f"{DOOR} {GARAGE}"]
+    assert heard(home_guard, stream) == ["set the temperature to twenty five"]
 
 
 def test_only_a_command_that_could_go_on_waits_longer(longer):
