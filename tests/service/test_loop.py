@@ -38,13 +38,16 @@ def judgements(monkeypatch):
 @pytest.mark.parametrize("snr_db", [None, 10])
 def test_twenty_commands_in_a_row_give_twenty_verdicts(home_guard, snr_db):
     examples = (builders.examples("genuine") * 20)[:20]
-    stream = spoken(*(at_level(trimmed(builders.samples_of(path)), -26) for path, _ in examples))
+    clips = [at_level(trimmed(builders.samples_of(path)), -26) for path, _ in examples]
+    # In noise one may be refused, and what follows a refusal within a second is a part of it.
+    stream = spoken(*clips, pause_s=2 if snr_db else 1)
     if snr_db:
         stream += builders.noise(len(stream) / RATE, -26 - snr_db)
     outcomes = list(Loop(home_guard, strict_s=0).hear(blocks_of(stream)))
     meant = [home_guard.grammar.meaning(text) for _, text in examples]
-    assert [(o.verdict.intent, o.verdict.slots) for o in outcomes] == [(m.intent, m.slots) for m in meant]
-    assert sum(outcome.accepted for outcome in outcomes) >= (18 if snr_db else 20)
+    pairs = [(o.verdict, m) for o, m in zip(outcomes, meant, strict=True) if o.accepted]
+    assert all((heard.intent, heard.slots) == (said.intent, said.slots) for heard, said in pairs)
+    assert len(pairs) >= (18 if snr_db else 20)
 
 
 def test_a_live_verdict_is_ready_before_the_end_is_declared(guard, genuine, judgements):
