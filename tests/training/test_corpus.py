@@ -93,6 +93,11 @@ def test_common_voice_version_1(tmp_path):
     assert pairs(read(tmp_path, table, "cv-valid-dev.csv")) == EXPECTED
 
 
+def test_a_speaker_keeps_their_first_spelling_and_so_their_fold(tmp_path):
+    corpus = read(with_audio(tmp_path), "wav_filename,transcript,speaker\na.wav,go,ANN\nb.wav,on,Ann\n")
+    assert [clip.speaker for clip in corpus.clips] == ["ANN", "ANN"]
+
+
 def test_librispeech(tmp_path):
     chapter = with_audio(tmp_path / "dev-clean" / "84" / "12", ["84-12-0000.flac", "84-12-0001.wav"])
     (chapter / "84-12.trans.txt").write_text("84-12-0000 IT'S ON\n84-12-0001 GO\n")

@@ -14,6 +14,7 @@ COMMANDS = {
     "detectors": ("cli.pipelines:DETECTORS", "refit a bundle's detectors to ready-made clips and attacks"),
     "paper": ("cli.pipelines:PAPER", "repeat the paper's experiment"),
     "select": ("cli.data:select", "make a data folder of the clips on a list"),
+    "synthesise": ("cli.data:synthesise", "make a data folder of commands in synthetic voices"),
     "families": ("cli.attack:families", "attack the recogniser with every family, into a data folder"),
     "white-box": ("cli.white_box:white_box", "attack a bundle's whole gate, into a data folder"),
     "listener": ("cli.listener:listener", "train a hardened listener"),

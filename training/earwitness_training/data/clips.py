@@ -7,7 +7,7 @@ import os
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from tqdm import tqdm
@@ -98,12 +98,14 @@ def _examine(row: Row | Unusable, lengths: Cache | None) -> Clip | Unusable:
 
 def _once_each(tables: Sequence[Path]) -> Iterator[Row | Unusable]:
     first_places: dict[str, str] = {}
+    speakers: dict[str, str] = {}  # each as first written, which is the name that decides their fold
     for row in itertools.chain.from_iterable(map(read_table, tables)):
         if isinstance(row, Row):
             first = first_places.setdefault(os.path.normpath(row.audio), row.place)
             if first != row.place:
                 yield Unusable(row.place, "audio file listed twice", f"first at {first}")
                 continue
+            row = replace(row, speaker=speakers.setdefault(row.speaker.casefold(), row.speaker))
         yield row
 
 

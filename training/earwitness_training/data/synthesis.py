@@ -20,6 +20,7 @@ from earwitness.arrays import Floats
 from earwitness.audio.samples import RATE
 from earwitness.errors import EarwitnessError
 from earwitness.saving import save
+from earwitness_training.data.cases import SYNTHETIC
 from earwitness_training.data.folders import write_index
 from earwitness_training.data.sentences import WORDS, command_sentences
 
@@ -87,6 +88,6 @@ def synthesise_corpus(folder: Path, clips: int, voices: Sequence[str] = VOICES, 
             flac = io.BytesIO()
             soundfile.write(flac, say(text, voice, speed), RATE, format="FLAC")
             save(path, flac.getvalue())
-        rows.append([path.name, path.stat().st_size, text, voice])
-    write_index(folder / "index.csv", ["wav_filename", "wav_filesize", "transcript", "voice"], rows)
+        rows.append([path.name, path.stat().st_size, text, voice, SYNTHETIC])
+    write_index(folder / "index.csv", ["wav_filename", "wav_filesize", "transcript", "voice", "source"], rows)
     return folder / "index.csv"

@@ -115,7 +115,7 @@ def _delimited_rows(table: Path, file: TextIO) -> Iterator[Row | Unusable]:
                 text = _TAG.sub(" ", text) if text_column == "transcription" else text
                 audio = audio_folder / name if audio_folder.is_dir() else table.parent / name
                 speaker = next(filter(None, map(named.get, _SPEAKER_COLUMNS)), "")
-                yield Row(place, audio, text, speaker.casefold())
+                yield Row(place, audio, text, speaker)
     except csv.Error as error:
         raise CorpusError(f"{table}:{line}: {error}; check this row's quotes") from error
 
