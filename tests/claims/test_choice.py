@@ -122,3 +122,13 @@ def test_a_longer_number_gains_nothing_by_its_letters(home_guard):
     proposed = [grammar.parse(f"set a timer for {minutes} minutes") for minutes in (15, 50)]
     contest = Contest.among(proposed, grammar, utterance.hearing())
     assert contest.winner({"whisper": 1, "deep_speech": 0.3, "letters": 9})[0].slots == {"minutes": 50}
+
+
+@pytest.mark.parametrize("frame", ["{} tomorrow", "she said {}", "{} for my sister"])
+def test_a_long_command_does_not_outweigh_words_beside_it(tmp_path, frame):
+    order = "can i have a large double shot coffee with a little bit of milk and some brown sugar"
+    guard = guard_of(tmp_path, order)
+    assert guard.check(builders.spoken(order)).accepted
+    assert not any(
+        guard.check(builders.spoken(frame.format(order)), claim).accepted for claim in (None, order)
+    )

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from earwitness import ctc
 from earwitness.arrays import Floats
 from earwitness.claims.claimant import Claim, Refusal
-from earwitness.claims.evidence import plainly_reversed, support_evidence
+from earwitness.claims.evidence import plainly_other, support_evidence
 from earwitness.claims.opinion import Opinion, Weighed
 from earwitness.ctc.trellis import letters_of
 from earwitness.detection.detectors import Detector
@@ -42,8 +42,8 @@ def merits(weighed: Weighed) -> dict[str, float]:
 
 
 def flipped(evidence: Mapping[str, float]) -> bool:
-    """Whether the reverse of a command, or another amount, was plainly heard. No score outweighs that."""
-    return bool(evidence["support_rival_flips"]) or plainly_reversed(evidence)
+    """Whether a command's reverse, another amount or more words were plainly heard, whatever its score."""
+    return bool(evidence["support_rival_flips"]) or plainly_other(evidence)
 
 
 def proposals(grammar: Grammar, search: Search) -> list[Command]:

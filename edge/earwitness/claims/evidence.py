@@ -42,12 +42,15 @@ def support_evidence(opinion: Opinion, weighed: Weighed) -> dict[str, float]:
     return {f"support_{name}": float(value) for name, value in evidence.items()}
 
 
-def plainly_reversed(evidence: Mapping[str, float]) -> bool:
-    """Whether Deep Speech is sure of a word's reverse, and Whisper doesn't hear the whole sentence either.
+def plainly_other(evidence: Mapping[str, float]) -> bool:
+    """Whether Deep Speech is sure of a word's reverse, or of more words at an end, and Whisper differs too.
 
     No score outweighs that, as a long sentence has enough right words to outvote one that is wrong.
     """
-    return evidence["support_reversed"] > math.asinh(_SURE_NATS / 3) and evidence["support_rival_places"] > 0
+    nats = max(
+        3 * math.sinh(evidence["support_reversed"]), 5 * math.sinh(evidence["support_left_out_at_ends"])
+    )
+    return nats > _SURE_NATS and evidence["support_rival_places"] > 0
 
 
 def _contrast_db(energy: Floats) -> float:

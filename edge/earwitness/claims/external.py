@@ -9,7 +9,7 @@ from rapidfuzz.distance import Levenshtein
 from earwitness import ctc
 from earwitness.arrays import Floats
 from earwitness.claims.claimant import Claim, Refusal
-from earwitness.claims.evidence import plainly_reversed, support_evidence
+from earwitness.claims.evidence import plainly_other, support_evidence
 from earwitness.claims.opinion import Opinion, Weighed
 from earwitness.claims.spoken import UnreadableClaim, spoken_forms
 from earwitness.detection.detectors import Detector
@@ -76,7 +76,7 @@ class Examiner:
         (weighed,) = opinion.weigh([spoken])
         evidence = support_evidence(opinion, weighed)
         claim = Claim("external", text, spoken, command, evidence)
-        ruled_out = self._is_another(claim, grammar, hearing) if grammar else plainly_reversed(evidence)
+        ruled_out = self._is_another(claim, grammar, hearing) if grammar else plainly_other(evidence)
         score = 1.0 if ruled_out else self._agreement.score(evidence)
         finding = Finding(score, self._agreement.spec.calibrations["external"].threshold)
         return self._refusal(claim, weighed, heard, finding) if finding.objects else claim

@@ -97,7 +97,11 @@ def _rows(tried: Tried, column: int, sets_threshold: Callable[[Case, Trial], boo
     for at, (_, trial) in enumerate(tried):
         if trial.wrong and flipped(trial.evidence):
             weights[at] *= _FLIPS_COUNT
-        elif column == 0 and trial.kind not in (TRUE, *_FAR) and len(trial.sentence.split()) > LONG_WORDS:
+        elif (
+            column == 0
+            and trial.kind not in (TRUE, "words left out", *_FAR)
+            and len(trial.sentence.split()) > LONG_WORDS
+        ):
             weights[at] *= _LONG_COUNTS
     return _Rows(
         list(tried[0][1].evidence),
