@@ -8,7 +8,6 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-import numpy as np
 from numpy.typing import ArrayLike
 from threadpoolctl import ThreadpoolController
 
@@ -216,7 +215,7 @@ class Utterance:
             self._hearing = Hearing(
                 self._guard.recogniser,
                 raw,
-                np.random.default_rng(self._guard.seed),
+                self._guard.seed,
                 self._guard.detector.listener,
             )
         return self._hearing

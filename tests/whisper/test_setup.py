@@ -76,9 +76,7 @@ def test_first_use_mends_a_damaged_file_quietly_and_offline(copy):
     assert store.open_verified(copy)
 
 
-@pytest.mark.parametrize(
-    "name", [*store.MODELS, store.EMBEDDING, store.POSITIONS, store.TABLES, store.CHECKSUMS]
-)
+@pytest.mark.parametrize("name", [*store.MODELS, *store.ARRAYS, store.TABLES, store.CHECKSUMS])
 def test_no_damaged_or_missing_file_is_opened(copy, name):
     assert store.open_verified(copy)
     flip_a_bit(copy / name)
@@ -119,7 +117,7 @@ def test_a_running_whisper_outlives_its_folder(copy, genuine):
     assert genuine.text in Whisper(Model(files)).hear(genuine.samples).transcribe().text.lower()
 
 
-@pytest.mark.parametrize("name", [*store.MODELS, store.EMBEDDING, store.POSITIONS])
+@pytest.mark.parametrize("name", [*store.MODELS, *store.ARRAYS])
 def test_a_file_cut_short_while_in_use_is_an_error(copy, genuine, name):
     whisper = Whisper(Model(store.open_verified(copy)))
     os.truncate(copy / name, 100)

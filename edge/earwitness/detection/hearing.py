@@ -26,12 +26,12 @@ class Hearing:
         self,
         recogniser: Recogniser,
         raw: Transcription,
-        entropy: np.random.Generator,
+        seed: int | None,
         listener: Weights | None,
     ) -> None:
         self.raw = raw
         self._recogniser = recogniser
-        self._entropy = entropy
+        self._seed = seed
         self._listener = listener
         self._log_probs = {"raw": raw.log_probs}
         self._second_opinion: whisper.Hearing | None = None
@@ -58,7 +58,8 @@ class Hearing:
         return log_softmax(logits[: len(self.raw.log_probs)])
 
     def _rehear(self, view: str) -> Floats:
+        entropy = np.random.default_rng(self._seed)  # made only here, as its module takes 2 MB
         energy = views.VIEWS[view](
-            np, self.raw.power, lambda shape: self._entropy.standard_normal(shape, np.float32)
+            np, self.raw.power, lambda shape: entropy.standard_normal(shape, np.float32)
         )
         return self._recogniser.start().rest(banks.mfcc_windows(np, energy))

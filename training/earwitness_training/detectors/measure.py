@@ -37,7 +37,7 @@ class Row:
 def _hear(guard: Guard, case: Case, listener: Weights) -> Hearing:
     utterance = guard.begin()
     utterance.feed(case.samples())
-    return Hearing(guard.recogniser, utterance.hearing().raw, np.random.default_rng(case.seed), listener)
+    return Hearing(guard.recogniser, utterance.hearing().raw, case.seed, listener)
 
 
 def find_lag(guard: Guard, cases: Sequence[Case], listener: Weights) -> int:

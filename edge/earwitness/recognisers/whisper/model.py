@@ -1,5 +1,6 @@
 """The prepared network on LiteRT: arrays in, arrays out."""
 
+import math
 import os
 import threading
 from collections.abc import Mapping, Sequence
@@ -17,10 +18,12 @@ from earwitness.recognisers.whisper.shapes import (
     VOCABULARY,
     WIDTH,
 )
-from earwitness.recognisers.whisper.tail import tail_after
+from earwitness.recognisers.whisper.tail import TAIL_STEPS, tail_after
 from earwitness.recognisers.whisper.tokens import Tokenizer
 from earwitness.recognisers.whisper.vocabulary import Vocabulary
 from earwitness.runtime.elastic import ElasticNetwork, Held
+
+_TAIL_SHAPE = (4 * LAYERS, 1, HEADS, len(TAIL_STEPS), HEAD_WIDTH)
 
 # A fork waits for the running call, so that the child gets neither a held lock nor half a call.
 _running = threading.Lock()
@@ -45,7 +48,6 @@ class Model:
         self._networks = {name: ElasticNetwork(files[name].file) for name in store.MODELS}
         with np.load(files[store.TABLES].file) as tables:
             self.tokenizer = Tokenizer(tables["spellings"], tables["starts"], tables["alphabetical"])
-            self._tail = tables["tail"]
             self.vocabulary = Vocabulary(self._rough, files[store.EMBEDDING], tables, self.tokenizer)
         for file in files.values():
             file.require_unchanged()
@@ -53,7 +55,7 @@ class Model:
     def encode(self, features: Floats) -> Encoding:
         """Hear [2 * steps, BANDS], and the tail."""
         steps = len(features) // 2
-        tail, bias = tail_after(steps, self._tail)
+        tail, bias = tail_after(steps, self._tail())
         _, memories = self._run(store.ENCODER, [features[None], self._positions(0, steps), bias, *tail], [])
         return Encoding(memories, bias)
 
@@ -76,6 +78,10 @@ class Model:
     def _rough(self, states: Floats) -> Floats:
         (logits,), _ = self._run(store.VOCABULARY, [states], [(len(states), VOCABULARY)])
         return logits
+
+    def _tail(self) -> Floats:
+        content = self._files[store.TAIL].read([0], 4 * math.prod(_TAIL_SHAPE))
+        return np.frombuffer(content, "<f4").reshape(_TAIL_SHAPE)
 
     def _positions(self, first: int, count: int) -> Floats:
         content = self._files[store.POSITIONS].read([2 * WIDTH * first], 2 * WIDTH * count)

@@ -68,7 +68,7 @@ def _files(folder: Path, published_in: Path | None) -> Iterator[tuple[str, bytes
     """Each file's name and content."""
     tables = token_tables(bytes(source.published(source.TOKENIZER, published_in)))
     weights = read_weights(source.published(source.WEIGHTS, published_in))
-    tables["tail"] = _tail(folder, weights)
+    tail = _tail(folder, weights)
     positions = np.concatenate([weights.pop(ENCODER_POSITIONS), weights.pop(DECODER_POSITIONS)])
     embedding = weights.pop(EMBEDDING)
     # What all tokens share, and a few columns far wider than the rest, would take up most of the bits.
@@ -81,6 +81,7 @@ def _files(folder: Path, published_in: Path | None) -> Iterator[tuple[str, bytes
         yield name, filled((store.GRAPHS / name).read_bytes(), {**weights, **rounded, EMBEDDING: rough})
     yield store.EMBEDDING, fine.rows.tobytes()
     yield store.POSITIONS, positions.astype("<f2").tobytes()  # they were trained in 16 bits
+    yield store.TAIL, tail.astype("<f4").tobytes()
     archive = io.BytesIO()
     np.savez(archive, **tables)  # type: ignore[arg-type]
     yield store.TABLES, archive.getvalue()
@@ -89,7 +90,7 @@ def _files(folder: Path, published_in: Path | None) -> Iterator[tuple[str, bytes
 def _tail(folder: Path, weights: Mapping[str, Floats]) -> Floats:
     """Every layer's keys and values [4 * LAYERS, 1, HEADS, TAIL_STEPS, HEAD_WIDTH] for silence."""
     with tempfile.TemporaryFile(dir=folder) as file:
-        file.write(filled((store.GRAPHS / store.TAIL).read_bytes(), weights))
+        file.write(filled((store.GRAPHS / store.TAIL_GRAPH).read_bytes(), weights))
         file.flush()
         shapes = [(1, HEADS, MOST_STEPS, HEAD_WIDTH)] * 4 * LAYERS
         memories, _ = ElasticNetwork(file)([silence(), weights[ENCODER_POSITIONS]], shapes)

@@ -10,17 +10,18 @@ from earwitness.recognisers.whisper.source import SHA256
 
 GRAPHS = Path(__file__).with_name("graphs")
 VOCABULARY, ENCODER, DECODER = MODELS = "vocabulary.tflite", "encoder.tflite", "decoder.tflite"
-TAIL = "tail.tflite"  # runs only while preparing
-EMBEDDING, POSITIONS, TABLES = "embedding.i8", "positions.f16", "tables.npz"
+TAIL_GRAPH = "tail.tflite"  # runs only while preparing
+EMBEDDING, POSITIONS, TAIL = ARRAYS = "embedding.i8", "positions.f16", "tail.f32"  # read as they are needed
+TABLES = "tables.npz"
 CHECKSUMS = "SHA256SUMS"
 
-_RECIPE = 2  # raise it whenever the same graphs and weights would be prepared differently
+_RECIPE = 3  # raise it whenever the same graphs and weights would be prepared differently
 
 
 def prepared_folder() -> Path:
     """Where this version keeps its Whisper. Versions that prepare it differently can share a cache."""
     recipe = hashlib.sha256(repr((_RECIPE, SHA256)).encode())
-    for name in (*MODELS, TAIL):
+    for name in (*MODELS, TAIL_GRAPH):
         recipe.update((GRAPHS / name).read_bytes())
     caches = Path(os.environ.get("XDG_CACHE_HOME") or "~/.cache", "earwitness")
     cache = Path(os.path.expanduser(os.environ.get("EARWITNESS_CACHE") or caches))  # noqa: PTH111 (never raises)
@@ -74,7 +75,7 @@ def open_verified(folder: Path) -> dict[str, OpenFile] | None:
     """Every prepared file by name, or None if one is missing or damaged."""
     try:
         expected = (folder / CHECKSUMS).read_bytes()
-        files = {name: OpenFile(folder / name) for name in (*MODELS, EMBEDDING, POSITIONS, TABLES)}
+        files = {name: OpenFile(folder / name) for name in (*MODELS, *ARRAYS, TABLES)}
         found = b"".join(checksum_line(name, file.sha256) for name, file in files.items())
     except OSError:
         return None
