@@ -81,9 +81,20 @@ def test_tags_are_neither_judged_nor_released(guard, tagged):
 
 
 def test_a_long_true_claim_passes_and_cannot_hide_a_flip(guard):
-    texts = [DOOR, HEATING, LIGHTS] * 4
+    texts = [
+        "good evening, we are back from the theatre and the house is rather cold",
+        HEATING,
+        "then close the curtains in the living room and play something quiet",
+        "remind me to call my sister about the holiday before lunch tomorrow",
+        "add apples, fresh bread and two cartons of milk to the shopping list",
+        "tell me whether the train to the airport is running late this week",
+        "wake the children at seven, and start the coffee machine a little earlier",
+        "if anybody rings the bell while we are asleep, send a picture to my phone",
+        "and last of all turn on the kitchen lights",
+    ]
     utterance = guard.begin()
-    utterance.feed(np.concatenate([saying(text) for text in texts]))
+    utterance.feed(np.concatenate([builders.spoken(text) for text in texts]))
+    assert utterance.seconds > 30
     claim = ". ".join(texts)
     assert utterance.finish(claim).accepted
     assert not utterance.finish("turn off".join(claim.rsplit("turn on", 1))).accepted
