@@ -67,8 +67,8 @@ actions:
   # Digits may come as words or as figures. Any other word spoils the answer, so the question is never one.
   - if: >-
       {% set heard = namespace(text=(answer.sentence if answer is defined and answer else '') | lower) %}
-      {% for word in ['one', 'two', 'three', 'four', 'five', 'six', 'seven', 'eight', 'nine'] %}
-        {% set heard.text = heard.text | regex_replace('\\b' ~ word ~ '\\b', loop.index | string) %}
+      {% for word in ['one|won', 'two|too?', 'three', 'four|for', 'five', 'six', 'seven', 'eight|ate', 'nine'] %}
+        {% set heard.text = heard.text | regex_replace('\\b(' ~ word ~ ')\\b', loop.index | string) %}
       {% endfor %}
       {{ heard.text | regex_replace('[\\s,.!?-]', '') == digits | join }}
     then: !input risky_actions

@@ -26,7 +26,7 @@ from earwitness.service.tally import Tally
 _KEEPALIVE_S = 15
 _RECONNECT_AT_MOST_S = 10
 _GOODBYE_S = 0.5
-_EVENT_FIELDS = ("transcript", "score", "intent", "slots", "client")
+_EVENT_FIELDS = ("reason", "transcript", "score", "intent", "slots", "client")
 _COUNTERS = {  # by the reason that each counts
     "accepted": "Accepted",
     "adversarial": "Blocked attacks",
