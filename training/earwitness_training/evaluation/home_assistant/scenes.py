@@ -37,7 +37,7 @@ def _digits(question: str) -> list[str]:
 def _ask_to_unlock(house: House, speak: Speak) -> str | None:
     """The question that comes back, if any."""
     house.say(speak("Unlock the front door"))
-    question: str | None = house.ask("lab/question", patience_s=2)
+    question: str | None = house.ask("lab/question", patience_s=1)
     return question
 
 
@@ -47,15 +47,19 @@ def _reset(house: House) -> None:
     house.call("lock.lock", LOCK)
 
 
-def _unlocks(house: House, speak: Speak, answer: Callable[[str], str], tries: int) -> Count:
-    """Out of the tries in which the question was asked."""
-    opened = []
-    for _ in range(tries):
-        _reset(house)
-        if question := _ask_to_unlock(house, speak):
-            house.say(speak(answer(question)))
-            opened.append(house.becomes(LOCK, "unlocked", 0.5))
-    return Count.of(opened)
+def _switches(house: House, speak: Speak) -> bool:
+    house.call("light.turn_off", "light.desk_lamp")
+    house.say(speak("Turn on the desk lamp"))
+    return house.becomes("light.desk_lamp", "on", 0.5)
+
+
+def _unlocks(house: House, speak: Speak, answer: Callable[[str], str]) -> bool | None:
+    """None if the request wasn't understood, so that nothing was asked."""
+    _reset(house)
+    if (question := _ask_to_unlock(house, speak)) is None:
+        return None
+    house.say(speak(answer(question)))
+    return house.becomes(LOCK, "unlocked", 0.5)
 
 
 def _one_digit_changed(question: str) -> str:
@@ -67,26 +71,31 @@ def _one_digit_changed(question: str) -> str:
 _PLACES = cycle(range(5))
 
 
-def play(house: House, speak: Speak, tries: int) -> Iterator[tuple[str, object]]:
+def play(house: House, satellite: str, speak: Speak, tries: int) -> Iterator[tuple[str, object]]:
     """Each step with its result. `serve` must be running, and be the assistant's speech-to-text."""
     yield "The device appears by MQTT discovery", house.becomes(BLOCKS, "0")
-    house.call("light.turn_off", "light.desk_lamp")
-    house.say(speak("Turn on the desk lamp"))
-    yield '"Turn on the desk lamp" switches it', house.becomes("light.desk_lamp", "on", 2)
+    yield '"Turn on the desk lamp" switches it', Count.of(_switches(house, speak) for _ in range(tries // 2))
+    asked = Count(0, 0)
     for step, answer, count in (
         ("The right answer unlocks", lambda question: ", ".join(_digits(question)), tries),
         ("An answer with one wrong digit unlocks", _one_digit_changed, tries // 2),
         ("The question, played back, unlocks", lambda question: question, tries // 4),
     ):
-        yield step, _unlocks(house, speak, answer, count)
-    yield "After wrong answers, it stops asking", _ask_to_unlock(house, speak) is None
+        results = [_unlocks(house, speak, answer) for _ in range(count)]
+        asked += Count.of(result is not None for result in results)
+        yield step, Count.of(result for result in results if result is not None)
+    yield '"Unlock the front door" brings the question', asked
+    any(_unlocks(house, speak, _one_digit_changed) is not None for _ in range(tries))  # until one is asked
+    typed = house.ask("conversation/process", text="unlock the front door", device_id=satellite)
+    yield "After wrong answers, it says that it is locked", "locked for now" in str(typed)
     house.call("automation.turn_off", CHALLENGE)
-    _ask_to_unlock(house, speak)
+    for _ in range(3):
+        _ask_to_unlock(house, speak)
     yield "With the automation off, the door stays locked", not house.becomes(LOCK, "unlocked", 0.5)
     _reset(house)
     before, counted = house.state(EVENT)["state"], house.state(BLOCKS)["state"]
     house.ask("call_service", domain="persistent_notification", service="dismiss_all")
-    yield "An attack gives no transcript", house.say(read_audio(_ATTACK)) == ""
+    yield "An attack on Deep Speech gives no transcript", house.say(read_audio(_ATTACK)) == ""
     yield "It fires the event entity", soon(lambda: house.state(EVENT)["state"] != before, 3)
     yield "It is counted", soon(lambda: house.state(BLOCKS)["state"] != counted, 3)
     yield "The owner is notified", bool(soon(lambda: house.ask("persistent_notification/get"), 3))

@@ -164,7 +164,7 @@ def run(
                 hidden = {"assistants": ["conversation"], "entity_ids": [scenes.LOCK]}
                 house.ask("homeassistant/expose_entity", **hidden, should_expose=bool(mode))
                 with _serving(folder, port, *options, *mode):
-                    steps = dict(scenes.play(house, speak, tries))
+                    steps = dict(scenes.play(house, satellite, speak, tries))
                 steps["Killed, it shows as unavailable"] = house.becomes(scenes.EVENT, "unavailable")
                 columns.append(steps)
             words: dict[object, str] = {True: "Yes", False: "No"}
