@@ -11,9 +11,10 @@ _INTERVAL_S = 0.0005
 # A sample belongs to the first stage that has a module anywhere on the stack.
 _STAGES = {
     "voice_activity": ("earwitness.audio.tape", "earwitness.audio.foreground"),
+    "second_opinion": ("earwitness.recognisers.whisper",),
     "grammar": ("earwitness.grammar",),
     "extra_views": ("earwitness.detection.hearing",),
-    "evidence_and_detector": ("earwitness.detection",),
+    "evidence_and_detector": ("earwitness.detection", "earwitness.claims"),
     "recogniser": ("earwitness.recognisers.deep_speech.network", "earwitness.recognisers.mozilla"),
     "filter_banks": ("earwitness.recognisers.deep_speech.transcriber",),
     "other": ("",),
