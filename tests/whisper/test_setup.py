@@ -3,6 +3,7 @@
 import asyncio
 import contextlib
 import os
+import re
 import shutil
 import subprocess
 import sys
@@ -156,3 +157,11 @@ def test_a_service_whose_whisper_is_damaged_passes_nothing_and_ends(copy, genuin
                 service.process.stdin.close()
         assert service.wait() == 2
     assert service.commands.empty() and "changed while in use" in service.log[-1]
+
+
+def test_the_files_are_not_held_in_memory_beside_their_packed_copies(copy, genuine):
+    whisper = Whisper(Model(store.open_verified(copy)))
+    whisper.hear(genuine.samples).transcribe()
+    maps = Path("/proc/self/smaps").read_text()
+    held_kb = re.findall(rf"{re.escape(str(copy))}.*?^Rss: +(\d+)", maps, re.DOTALL | re.MULTILINE)
+    assert held_kb and sum(map(int, held_kb)) < 7000  # of 28 MB

@@ -1,7 +1,10 @@
 """Running a large TFLite file whose shapes change from call to call, on one CPU thread."""
 
+import ctypes
 import math
+import os
 from collections.abc import Sequence
+from pathlib import Path
 from typing import BinaryIO, TypeAlias
 
 import numpy as np
@@ -13,6 +16,7 @@ from earwitness.runtime.litert import mute_exit, native_log_muted, shared_enviro
 
 Held: TypeAlias = TensorBuffer  # an output that stays with LiteRT, to be another call's input without a copy
 
+_NO_HUGE_PAGES, _DONT_NEED = 15, 4  # for madvise; Pythons built for old systems lack their names
 _ALIGNMENT = 64
 _OVERRUN = 16  # bytes that XNNPACK may read past a tensor's end
 
@@ -21,7 +25,7 @@ class ElasticNetwork:
     """A model with float32 inputs and outputs, which go by position. Calls must not overlap."""
 
     def __init__(self, file: BinaryIO) -> None:
-        # With a weight cache, LiteRT gives back the file's pages once it has packed them.
+        # With a weight cache, LiteRT gives back most of the file's pages as it packs them.
         options = Options(cpu_options=CpuOptions(num_threads=1, xnnpack_weight_cache_path=":memory"))
         try:
             with native_log_muted():
@@ -33,6 +37,7 @@ class ElasticNetwork:
             raise BundleError(f"{file.name}: LiteRT can't load it: {' '.join(str(error).split())}") from error
         signature = self._model.get_signature_by_index(0)
         self._key, self._inputs, self._outputs = signature["key"], signature["inputs"], signature["outputs"]
+        _release_pages(file)
 
     def __call__(
         self, inputs: Sequence[Floats | Held], shapes: Sequence[tuple[int, ...]]
@@ -65,3 +70,17 @@ def _aligned(shape: tuple[int, ...]) -> Floats:
     room = np.empty(size + _ALIGNMENT + _OVERRUN, np.uint8)
     start = -room.ctypes.data % _ALIGNMENT
     return room[start : start + size].view(np.float32).reshape(shape)
+
+
+def _release_pages(file: BinaryIO) -> None:
+    """Give back the rest of LiteRT's mapping of a file. The few pages that it still reads return singly.
+
+    Where the system caches the file in huge pages, nearly all of it would otherwise stay in our memory.
+    """
+    name, advise = os.fsencode(Path(f"/proc/self/fd/{file.fileno()}").readlink()), ctypes.CDLL(None).madvise
+    for line in Path("/proc/self/maps").read_bytes().splitlines():
+        addresses, permissions, *_, path = line.split(maxsplit=5)
+        if path == name and b"w" not in permissions:
+            start, end = (int(address, 16) for address in addresses.split(b"-"))
+            for advice in (_NO_HUGE_PAGES, _DONT_NEED):
+                advise(ctypes.c_void_p(start), ctypes.c_size_t(end - start), advice)
