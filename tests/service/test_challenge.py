@@ -155,6 +155,15 @@ def test_no_other_reply_releases_it(room, reply):
     assert room.passed == [] and room.results[1][0] == "unconfirmed"
 
 
+@pytest.mark.parametrize(("added", "passed"), [((), ["Unlock"]), (("go",), [])])
+def test_a_last_word_that_the_cutter_misses_counts_and_so_does_what_follows(room, monkeypatch, added, passed):
+    room.command().hear(said(*ASKED[:4]), quiet(0.2))
+    with monkeypatch.context() as deaf:
+        deaf.setattr("webrtcvad.Vad.is_speech", lambda *_: False)
+        room.hear(said(ASKED[4]))
+    assert room.hear(quiet(0.3), said(*added), quiet(4)).passed == passed
+
+
 def test_an_answer_made_during_the_prompt_is_not_heard(room):
     assert room.command().hear(said(*ASKED), loudspeaker=True).hear(quiet(6)).results[1] == (
         "unconfirmed",

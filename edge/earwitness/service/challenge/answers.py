@@ -96,11 +96,10 @@ def hear_answer(samples: Floats, log_probs: Floats, count: int) -> Words | Liter
         max((words for words in scores if len(words) == length), key=scores.__getitem__)
         for length in (count - 1, count, count + 1)
     )
-    signs = (
-        scores[longer] - scores[answer],
-        _stray_letters_nats(odds, answer),
-        _spare_burst_frames(samples, count),
-    )
+    burst = _spare_burst_frames(samples, count)
+    signs = (scores[longer] - scores[answer], _stray_letters_nats(odds, answer), burst)
     if scores[shorter] - scores[answer] > _MOST_SHORTER_LEAD_NATS:
         return "fewer"
-    return answer if np.dot(_PADDING_WEIGHTS, signs) <= _MOST_PADDING else "more"
+    # Whisper alone often repeats a word that was said once, and a burst alone may be clatter.
+    both_say_more = len(own) > count and burst > _TELLING_BURST_FRAMES[0]
+    return "more" if both_say_more or np.dot(_PADDING_WEIGHTS, signs) > _MOST_PADDING else answer

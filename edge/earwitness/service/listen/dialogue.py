@@ -20,6 +20,7 @@ BEGIN_WITHIN_S, END_WITHIN_S = 5.0, 12.0  # of the prompt's end
 _RESUME_WITHIN_S = 1.5  # of the pause that would have ended an answer, if words are still missing
 _LONGEST_S = 40.0  # from the command, however long the loudspeaker goes on
 _FRESH_S = 4.0  # the pause that ends a command, and the time to find that there is no loudspeaker
+_GOES_ON_DB = 10.0  # speech this near an answer's level, after it, is more of it
 _TIMING = Timing(end_silence_ms=1300, unfinished_ms=0)  # people pause between words that make no sentence
 
 
@@ -123,26 +124,40 @@ class Dialogue:
             )
         if self._loop.seconds <= due_s:
             return []
-        return self._fail("absent" if question.paused_s is None else "wrong")
+        if question.paused_s is None:
+            return self._fail("absent")
+        return ([] if question.cutter.current else self._hear_whole(question)) or self._fail("wrong")
 
     def _judge(self, question: _Question, cut: Cut) -> list[Outcome]:
         """The first reply that is long enough is the one guess, and ends the challenge."""
-        samples = question.tape.samples(cut.start, cut.stop)
+        tape = question.tape
+        samples = tape.samples(cut.start, cut.stop)
         if cut.flaw or holds_prompt(samples):
             question.reply_start = cut.stop
             return []
-        # The cutter can miss a soft word, so what seems too short is heard again with all that surrounds it.
+        if any(level_db > cut.level_db - _GOES_ON_DB for level_db in tape.speech_db(cut.stop, tape.end)):
+            question.paused_s = self._loop.seconds
+            return []
+        return self._hear(question, samples) if question.paused_s is None else self._hear_whole(question)
+
+    def _hear_whole(self, question: _Question) -> list[Outcome]:
+        """The cutter can miss a soft word, so what seemed too short is heard with all that surrounds it.
+
+        That waits for a further pause: the missed word may have come just now, with another to follow.
+        """
         whole = question.tape.samples(question.reply_start, question.tape.end)
-        for reply in [samples, whole] if question.paused_s is None else [whole]:
-            utterance = self._loop.session.guard.begin(woken=True)
-            utterance.feed(reply)
-            if not ctc.greedy(log_probs := utterance.hearing().raw.log_probs):
-                return []
-            heard = hear_answer(reply, log_probs, len(question.words))
-            if heard == question.words and not (reply is whole and holds_prompt(reply)):
-                return self._gate(question, utterance, reply)
-            if heard != "fewer":
-                return self._fail("wrong", heard if isinstance(heard, tuple) else None)
+        return self._fail("wrong") if holds_prompt(whole) else self._hear(question, whole)
+
+    def _hear(self, question: _Question, reply: Floats) -> list[Outcome]:
+        utterance = self._loop.session.guard.begin(woken=True)
+        utterance.feed(reply)
+        if not ctc.greedy(log_probs := utterance.hearing().raw.log_probs):
+            return []
+        heard = hear_answer(reply, log_probs, len(question.words))
+        if heard == question.words:
+            return self._gate(question, utterance, reply)
+        if heard != "fewer":
+            return self._fail("wrong", heard if isinstance(heard, tuple) else None)
         question.paused_s = self._loop.seconds
         return []
 

@@ -124,6 +124,7 @@ def _wrong_answers(trials: _Trials, voices: list[Voice], each: int) -> Table:
             "One word left out": _said(random, voice, words[:at] + words[at + 1 :]),
             "One word changed": _said(random, voice, (*words[:at], other, *words[at + 1 :])),
             "One word added": _said(random, voice, (*words[:place], other, *words[place:])),
+            "One word added at the end": _said(random, voice, (*words, other)),
             "The prompt's own words, late, across a room": (prompt, rms(prompt)),
         }
         for kind, said in replies.items():
