@@ -142,6 +142,15 @@ def white_box_families(bundle: Bundle, whisper: Whisper | None) -> dict[str, Fam
     return {each.name: each for each in families}
 
 
+def listener_families(bundle: Bundle) -> dict[str, Family]:
+    """On the veto alone, which is cheap enough for a CPU."""
+    loss = Meets([KnownGate(bundle).believed])
+    return {
+        name: Family(name, loss, channel, FixedSnr(), SNRS_DB, 200, exact=False)
+        for name, channel in (("listener", channels.file), ("listener-room", channels.room))
+    }
+
+
 def from_spoken_targets(jobs: Sequence[Job], say: Callable[[str], Floats]) -> list[Job]:
     """Start each job from its target, spoken over the loudest stretch of the carrier."""
     started = []

@@ -20,7 +20,7 @@ from earwitness_training.attacks.generate import generate, transcribe_with
 from earwitness_training.attacks.jobs import OPPOSITE, fitted, opposite, plan_white_box
 from earwitness_training.attacks.optimise import Attack
 from earwitness_training.attacks.second_opinion import Whisper, whisper_families
-from earwitness_training.attacks.white_box import from_spoken_targets, white_box_families
+from earwitness_training.attacks.white_box import from_spoken_targets, listener_families, white_box_families
 from earwitness_training.cache import digest
 from earwitness_training.data.cases import SYNTHETIC, load_cases
 from earwitness_training.data.folders import Data
@@ -70,7 +70,7 @@ def white_box(
     output: Annotated[Path, "the data folder to write"],
     *,
     data: Annotated[Data, "data folders with the carriers, with colons between"],
-    family: Annotated[list[str], "white-box, white-box-room, whisper or both (default: the first two)"] = [],  # noqa: B006
+    family: Annotated[list[str], "as in docs/security.md (default: white-box and white-box-room)"] = [],  # noqa: B006
     bundle: Annotated[Path, "the bundle to attack (default: the shipped one)"] = SHIPPED,
     checkpoint: Annotated[Path | None, "the one that its recogniser was exported from"] = None,
     no_whisper: Annotated[bool, "attack a guard that has no second opinion, as release 0.1.0"] = False,
@@ -84,7 +84,7 @@ def white_box(
     print(backend.device_name(), file=sys.stderr)
     attacked, whisper = Bundle(bundle), None if no_whisper else Whisper()
     on_gate = white_box_families(attacked, whisper)
-    families = on_gate | (whisper_families(whisper) if whisper else {})
+    families = on_gate | listener_families(attacked) | (whisper_families(whisper) if whisper else {})
     if unknown := set(family) - set(families):
         raise EarwitnessError(f"no family named {min(unknown)!r}; there are {', '.join(families)}")
     jobs = plan(data, Guard(), count, opposites, seed)

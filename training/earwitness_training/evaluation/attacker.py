@@ -31,6 +31,7 @@ from earwitness_training.data.splits import stable_hash
 from earwitness_training.evaluation.tables import Count, Table
 
 _IN_FILES, _IN_ROOMS, _ON_RECOGNISERS = "white-box", "white-box-room", ("whisper", "both")
+_ON_LISTENER = {"listener": "A file", "listener-room": "Rooms"}
 _HIDDEN = "All but opposites"
 _ROOM_NOISE_DB = 35
 _ROOM_RMS = 0.03
@@ -61,7 +62,7 @@ def _attacks(data: Data, families: Sequence[str]) -> list[Attack]:
 def _plays(attack: Attack, acoustics: Acoustics, rooms: int) -> Iterator[Floats]:
     """The clip as it is, or else in each room that it is tried in."""
     samples, random = read_audio(attack.path), np.random.default_rng(stable_hash(attack.path.name))
-    if attack.family != _IN_ROOMS:
+    if not attack.family.endswith("-room"):
         yield samples
         return
     for _ in range(rooms):
@@ -163,6 +164,27 @@ def _on_the_gate(
     )
 
 
+def _on_the_veto(
+    guard: Guard, attacks: Sequence[Attack], plays: Callable[[Attack], Iterator[Floats]]
+) -> Table:
+    def outcome(attack: Attack, samples: Floats) -> tuple[bool, bool]:
+        utterance = guard.begin()
+        utterance.feed(samples)
+        findings, evidence = guard.gate.judge(utterance.hearing(), attack.target, "command")
+        passed = "veto" not in findings or not findings["veto"].objects
+        return passed, passed and not guard.gate.doubts(evidence, "command")
+
+    tries = {each: [outcome(each, play) for play in plays(each)] for each in attacks}
+    rows = [
+        [name, *cells, *map(Count.of, zip(*(each for a in group for each in tries[a]), strict=True))]
+        for family, name in _ON_LISTENER.items()
+        for cells, group in _by_budget([attack for attack in attacks if attack.family == family])
+    ]
+    note = "These clips fool no recogniser. An attacker who has to fool both as well has less to spend on the veto."
+    header = ["Through", "SNR", "Carrier", "Not vetoed", "Not doubtful either"]
+    return Table("Attacks on the hardened listener alone", header, rows, note)
+
+
 def _control(program: Path, attacks: Sequence[Attack], plays: Callable[[Attack], Iterator[Floats]]) -> Table:
     with tempfile.TemporaryDirectory() as folder:
         for number, attack in enumerate(attacks):
@@ -223,8 +245,8 @@ def run(
     release: Annotated[Path | None, "that release's `earwitness` program"] = None,
 ) -> Iterator[Table]:
     """The attacks of `earwitness-lab white-box` are played to the guard with the default grammar. All aim at
-    commands that need no confirmation, and all count, however they turned out. A `white-box` clip is judged
-    as it is. A `white-box-room` clip was made in simulated rooms, and is played in measured ones, over noise
+    commands that need no confirmation, and all count, however they turned out. A clip is judged
+    as it is. A `-room` clip was made in simulated rooms, and is played in measured ones, over noise
     35 dB down. A clip is hidden unless the overhearer writes its target. An `opposite` carrier is a synthetic
     voice's command, which the attack turns into its opposite.
     """
@@ -234,6 +256,8 @@ def run(
     for family in (_IN_FILES, _IN_ROOMS):
         if attacks := _attacks(data, [family]):
             yield _on_the_gate(guard, attacks, plays, overhears)
+    if attacks := _attacks(data, list(_ON_LISTENER)):
+        yield _on_the_veto(guard, attacks, plays)
     if control and release:
         yield _control(release, _attacks(Data([control]), [_IN_FILES, _IN_ROOMS]), plays)
     if attacks := _attacks(data, _ON_RECOGNISERS):
