@@ -232,7 +232,7 @@ def _on_recognisers(guard: Guard, attacks: Sequence[Attack]) -> Table:
         "Passes as a claim",
     ]
     rows = [[f"`{family}`", *map(Count.of, zip(*each, strict=True))] for family, each in outcomes.items()]
-    return Table("Attacks on the recognisers alone, at 20 to 30 dB", header, rows)
+    return Table("Attacks on the recognisers alone", header, rows)
 
 
 def run(
