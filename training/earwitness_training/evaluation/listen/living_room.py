@@ -1,6 +1,6 @@
 """Real orders through the loop: over backgrounds, after a wake phrase or a chime, and with pauses."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Annotated, Any
 
 import numpy as np
@@ -206,7 +206,7 @@ def run(
     """
     home = Home(data, orders, tuning)
     guard = Guard(model=bundle, commands=home.grammar, seed=0)
-    tables = {
+    tables: dict[str, Callable[[], Table]] = {
         "backgrounds": lambda: _backgrounds(home, guard),
         "wake": lambda: _wake(home, data, bundle),
         "chimes": lambda: _chimes(home, data, guard),
