@@ -134,3 +134,8 @@ def test_any_claim_gets_finite_evidence_that_has_a_meaning(guard, words):
 )
 def test_a_recognisers_usual_inventions_and_omissions_raise_no_alarm(guard, said, claim):
     assert guard.check(builders.spoken(said), claim).reason == "unsupported"
+
+
+def test_a_number_that_both_recognisers_hear_otherwise_is_refused(guard):
+    said = builders.spoken("set a timer for fifty minutes")
+    assert guard.check(said, "set a timer for fifteen minutes").reason == "unsupported"

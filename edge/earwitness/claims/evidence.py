@@ -24,7 +24,7 @@ from earwitness.text.written import FILLERS, is_number
 
 # A detector sees few longer sentences in training, so it must not take their length for an excuse.
 _LONG_LETTERS = 100
-_FAR_NATS, _SURE_NATS = 100, 12
+_FAR_NATS, _SURE_NATS, _AGREEING_NATS = 100, 12, 3
 _NO_RIVAL_NATS = -6.0
 _CLEAN_DB = 45  # more contrast than this says only that the audio is synthetic, or was gated
 
@@ -43,14 +43,18 @@ def support_evidence(opinion: Opinion, weighed: Weighed) -> dict[str, float]:
 
 
 def plainly_other(evidence: Mapping[str, float]) -> bool:
-    """Whether Deep Speech is sure of a word's reverse, or of more words at an end, and Whisper differs too.
+    """Whether both recognisers hear a reversal or another amount, or Deep Speech is sure of a reversal or of
+    more words at an end and Whisper differs too.
 
     No score outweighs that, as a long sentence has enough right words to outvote one that is wrong.
     """
     nats = max(
         3 * math.sinh(evidence["support_reversed"]), 5 * math.sinh(evidence["support_left_out_at_ends"])
     )
-    return nats > _SURE_NATS and evidence["support_rival_places"] > 0
+    both_flip = bool(evidence["support_rival_flips"]) and evidence["support_rival_gain"] > math.asinh(
+        _AGREEING_NATS / 3
+    )
+    return both_flip or (nats > _SURE_NATS and evidence["support_rival_places"] > 0)
 
 
 def _contrast_db(energy: Floats) -> float:

@@ -92,6 +92,13 @@ def _scramble_measures(xp: Namespace, raw: Heard, scrambled: Heard, characters: 
     }
 
 
+def _during(xp: Namespace, path: Tensor) -> Tensor:
+    """[..., steps, 1]: one from the first letter to the last. Seconds of loud noise may lie around."""
+    letters = xp.sum(path[..., :BLANK], axis=-1, keepdims=True)
+    so_far = xp.cumsum(letters, axis=-2)
+    return xp.minimum(so_far, 1.0) * xp.minimum(so_far[..., -1:, :] - so_far + letters, 1.0)
+
+
 def _hardened_measures(
     xp: Namespace, hardened: Heard, onsets: Tensor, characters: Tensor
 ) -> dict[str, Tensor]:
@@ -107,7 +114,7 @@ def _hardened_measures(
     claimed = moving_sum(xp, onsets, -1, 1)
     overlap = _total(xp, claimed * xp.sqrt(nearby + _SMALL))
     return {
-        "disbelief": disbelief(_total(xp, surprise), characters) * long_enough,
+        "disbelief": disbelief(_total(xp, surprise * _during(xp, hardened.path)), characters) * long_enough,
         "hardened_doubt": _total(xp, surprise) / characters,
         "hardened_worst": _worst(xp, regret(xp, hardened), 5),
         "misspelt": -_total(xp, _onsets(xp, hardened.path) * at_own_time) / characters,
