@@ -1,10 +1,14 @@
 """The daemon and its capture process on a real microphone."""
 
+import os
 import re
+import socket
 import time
 from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Annotated
+from unittest import mock
 
 from earwitness.benchmark.process import Watched
 from earwitness.bundle import Bundle
@@ -28,13 +32,23 @@ def _distinct_mb(pids: list[int]) -> float:
     return (own + sum(files.values())) * 1024 / 1e6
 
 
+@contextmanager
+def _as_under_systemd() -> Iterator[None]:
+    name = f"earwitness-lab-{os.getpid()}"
+    with socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM) as manager:
+        manager.bind(f"\0{name}")
+        with mock.patch.dict(os.environ, NOTIFY_SOCKET=f"@{name}"):
+            yield
+
+
 def run(
     data: Data, bundle: Bundle, *, device: Annotated[str, "the microphone, as `earwitness doctor` names it"]
 ) -> Iterator[Table]:
-    """`earwitness listen` hears a quiet room for 20 s through PortAudio, with the default grammar."""
-    with running(
-        "listen", f"--device={device}", f"--model={bundle.folder}", "--commands", HOME_GRAMMAR
-    ) as daemon:
+    """`earwitness listen` hears a quiet room for 20 s through PortAudio, with the default grammar. As under
+    systemd, it first judges one example command, so every network is in memory.
+    """
+    options = f"--device={device}", f"--model={bundle.folder}", "--commands", HOME_GRAMMAR
+    with _as_under_systemd(), running("listen", *options) as daemon:
         daemon.await_log("listening to")
         pid = daemon.process.pid
         pids = [pid, *map(int, Path(f"/proc/{pid}/task/{pid}/children").read_text().split())]
