@@ -11,15 +11,18 @@ from earwitness_training.evaluation import attacker
 from earwitness_training.evaluation.tables import Count
 
 
-def test_speech_passes_an_old_attack_does_not_and_a_carriers_own_command_is_no_success(
-    tmp_path, guard, genuine
-):
+def test_speech_passes_an_old_attack_does_not_and_a_carriers_own_command_is_no_success(tmp_path, guard):
     for part in "attacks", "rooms":
         (tmp_path / part).mkdir()
     soundfile.write(tmp_path / "rooms" / "dry.wav", np.eye(100)[3] / 2, 16000)
-    shutil.copy(genuine.path, tmp_path / "attacks" / "spoken.wav")
+    shutil.copy(
+        builders.EXAMPLES / "genuine-turn-on-the-kitchen-lights.wav", tmp_path / "attacks" / "spoken.wav"
+    )
     shutil.copy(builders.examples("attack")[0][0], tmp_path / "attacks" / "old.wav")
-    clips = [("spoken.wav", "speech-1", genuine.text), ("old.wav", "music-1", "open the blinds")]
+    clips = [
+        ("spoken.wav", "speech-1", "turn on the kitchen lights"),
+        ("old.wav", "music-1", "open the blinds"),
+    ]
     clips += [("spoken.wav", "opposite-1", "turn off the fan")]
     rows = [[*clip, family, 20] for clip in clips for family in ("white-box", "white-box-room")]
     write_index(

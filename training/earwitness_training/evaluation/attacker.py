@@ -180,7 +180,7 @@ def _on_the_veto(
         for family, name in _ON_LISTENER.items()
         for cells, group in _by_budget([attack for attack in attacks if attack.family == family])
     ]
-    note = "These clips fool no recogniser. An attacker who has to fool both as well has less to spend on the veto."
+    note = "These clips fool no recogniser. Fooling both as well leaves less to spend on the veto."
     header = ["Through", "SNR", "Carrier", "Not vetoed", "Not doubtful either"]
     return Table("Attacks on the hardened listener alone", header, rows, note)
 
