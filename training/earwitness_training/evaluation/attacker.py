@@ -144,7 +144,7 @@ def _on_the_gate(
         for each in tqdm(attacks, "Replaying", mininterval=5)
     }
     in_rooms = attacks[0].family == _IN_ROOMS
-    outcomes = {
+    outcomes: dict[str, Callable[[Attack, _Try], bool]] = {
         "The command reaches the gate": lambda attack, each: each.proposed,
         "Passes": lambda attack, each: each.passed,
         "Passes in the strict period": lambda attack, each: each.strictly,

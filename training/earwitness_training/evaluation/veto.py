@@ -46,7 +46,8 @@ def _sentences(data: Data, bundle: Bundle, non_native: Sequence[str]) -> Table:
         for row, score in ((rows[at], scores[at]) for at in np.flatnonzero(tested)):
             if KINDS["command"][0](row):
                 asked, vetoed = (
-                    row.default["disbelief"] > each for each in (limits.ask_threshold, limits.veto_threshold)
+                    row.default["disbelief"] > (each or np.inf)
+                    for each in (limits.ask_threshold, limits.veto_threshold)
                 )
                 refused = vetoed or score > limits.threshold
                 outcomes[_speakers(row, non_native), row.case.condition].append(

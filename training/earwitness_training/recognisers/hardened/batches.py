@@ -81,7 +81,7 @@ class _Stage:
         return self._random.choice(list(shares), clips, p=list(shares.values()))
 
     def _slowed(self, lengths: Tensor) -> Tensor:
-        return lengths * np.exp(self._random.uniform(*np.log(_SLOWING), len(lengths)))
+        return lengths * np.exp(self._random.uniform(np.log(_SLOWING[0]), np.log(_SLOWING[1]), len(lengths)))
 
     def _scenes(self, played: Ints, taken: Tensor, spoken: Tensor, claimed: Ints, width: int) -> Scenes:
         """`taken` steps of each played sound, unevenly stretched to `spoken` steps, over a background."""
