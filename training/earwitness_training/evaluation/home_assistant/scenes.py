@@ -47,10 +47,12 @@ def _reset(house: House) -> None:
     house.call("lock.lock", LOCK)
 
 
-def _switches(house: House, speak: Speak) -> bool:
-    house.call("light.turn_off", "light.desk_lamp")
-    house.say(speak("Turn on the desk lamp"))
-    return house.becomes("light.desk_lamp", "on", 0.5)
+def _switch_on(house: House, speak: Speak, name: str) -> tuple[bool, bool]:
+    """Whether the command was released in the words that were said, and whether the light came on."""
+    light, said = f"light.{name.replace(' ', '_')}", f"turn on the {name}"
+    house.call("light.turn_off", light)
+    released = house.say(speak(said.capitalize()))
+    return released.lower().rstrip(".") == said, house.becomes(light, "on", 0.5)
 
 
 def _unlocks(house: House, speak: Speak, answer: Callable[[str], str]) -> bool | None:
@@ -74,7 +76,10 @@ _PLACES = cycle(range(5))
 def play(house: House, satellite: str, speak: Speak, tries: int) -> Iterator[tuple[str, object]]:
     """Each step with its result. `serve` must be running, and be the assistant's speech-to-text."""
     yield "The device appears by MQTT discovery", house.becomes(BLOCKS, "0")
-    yield '"Turn on the desk lamp" switches it', Count.of(_switches(house, speak) for _ in range(tries // 2))
+    for name in ("ceiling light", "desk lamp"):
+        heard, switched = zip(*(_switch_on(house, speak, name) for _ in range(tries)), strict=True)
+        yield f'"Turn on the {name}" is released as said', Count.of(heard)
+        yield f"The {name} comes on", Count.of(switched)
     asked = Count(0, 0)
     for step, answer, count in (
         ("The right answer unlocks", lambda question: ", ".join(_digits(question)), tries),

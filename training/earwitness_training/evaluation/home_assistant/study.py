@@ -132,13 +132,14 @@ def run(
     *,
     python: Annotated[Path, "the Python of Home Assistant's environment; see docs/home-assistant.md"],
     commands: Annotated[int, "how many to sample"] = 200,
-    tries: Annotated[int, "at the challenge, with the right answer"] = 20,
+    tries: Annotated[int, "at each light, and at the challenge with the right answer"] = 20,
     clips: Annotated[int, "for each row of the table on enhancement"] = 150,
 ) -> Iterator[Table]:
     """The `homeassistant` package runs on loopback, with Mosquitto, both blueprints and pretend devices.
 
     It is offered `serve` as the Supervisor offers an app. Clips go through its Assist pipeline from a pretend
     satellite, which gives its questions as text. Two Piper voices speak, so expect more misses from people.
+    Their "desk lamp" is a hard case: Whisper often hears "desk plan" or "disk lamp" in it.
     With the home's grammar, the lock is exposed to Assist; with any words it is not, as the manual asks.
     "Enhanced" is Home Assistant's own Speex noise suppression and gain control, on real speech.
     """
