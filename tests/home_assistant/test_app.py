@@ -16,6 +16,8 @@ import yaml
 
 import builders
 import rig
+from earwitness.recognisers.whisper import load_whisper
+from earwitness.recognisers.whisper.store import prepared_folder
 from earwitness_training.evaluation.running import ask
 
 APP = builders.ROOT / "firmware_configs" / "home-assistant" / "app"
@@ -24,12 +26,15 @@ CLIPS = {text: builders.samples_of(path) for path, text in builders.examples("ge
 
 
 @contextmanager
-def supervisor(assistant, broker):
-    """Yields its address, and the list of services that were announced."""
-    announced = []
+def supervisor(assistant, broker, failing=()):
+    """Yields its address, and the list of services that were announced. `failing` paths fail once each."""
+    announced, failing = [], list(failing)
 
     class Handler(BaseHTTPRequestHandler):
         def answer(self, data):
+            if self.path in failing:
+                failing.remove(self.path)
+                return self.send_error(503)
             allowed = self.headers["Authorization"] == f"Bearer {assistant.token}"
             self.send_response(200 if allowed and data else 400)
             self.end_headers()
@@ -110,6 +115,35 @@ def test_it_announces_itself_guards_the_homes_commands_and_follows_the_home(assi
             assert receive() == ("earwitness/alert", target)
     written = b"".join(path.read_bytes() for path in tmp_path.iterdir())
     assert b"hush" not in written and assistant.token.encode() not in written
+
+
+def test_its_first_start_outlasts_an_outage_and_gives_serve_no_token(assistant, tmp_path, capfd):
+    (tmp_path / "options.json").write_text(json.dumps(CONFIG["options"] | {"any_words": True}))
+    cache, ready = tmp_path / "cache", tmp_path / "ready"
+    cache.symlink_to(tmp_path)
+    ready.symlink_to(prepared_folder().parent)
+    offline = {"EARWITNESS_CACHE": str(cache), "HF_HUB_CACHE": str(tmp_path), "HF_HUB_OFFLINE": "1"}
+    tokens = {"SUPERVISOR_TOKEN": assistant.token, "HASSIO_TOKEN": assistant.token}
+    (tmp_path / "sitecustomize.py").write_text(
+        "import os, pathlib, sys\nif 'serve' in sys.orig_argv:\n"
+        "    pathlib.Path(__file__).with_name('serve.environment').write_text(str(os.environ))"
+    )
+    spy = {"PYTHONPATH": f"{tmp_path}:{os.environ.get('PYTHONPATH', '')}"}
+
+    def come_online():
+        rig.wait_until(lambda: "can't be downloaded" in capfd.readouterr().err, 120)
+        ready.replace(cache)
+
+    load_whisper()
+    threading.Thread(target=come_online, daemon=True).start()
+    with (
+        supervisor(assistant, None, ["/services/mqtt", "/discovery"]) as (url, announced),
+        app(tmp_path, SUPERVISOR_URL=url, EARWITNESS_REFRESH_S="1", **offline, **tokens, **spy) as port,
+    ):
+        rig.wait_until(lambda: len(announced) == 2)
+        assert heard(port, "turn on the kitchen lights").endswith(" on the kitchen lights.")
+        environment = (tmp_path / "serve.environment").read_text()
+        assert "EARWITNESS_PORT" in environment and assistant.token not in environment
 
 
 def test_as_a_plain_container_it_serves_with_its_arguments(tmp_path):
