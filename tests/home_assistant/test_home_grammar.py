@@ -195,6 +195,31 @@ def test_risk_goes_by_what_the_entity_is(assistant, generate, options, risky, ha
     assert "lock.front" in report and "cover.blinds" not in report
 
 
+def test_no_sentence_works_an_entity_that_the_owner_calls_risky(assistant, generate):
+    """Relays for gates often appear as lights, and "the lights" are all those of an area."""
+    furnish(assistant)
+    domains = "light", "fan", "climate", "media_player", "vacuum"
+    for domain in domains:
+        assistant.add(f"{domain}.it", f"Odd {domain.replace('_', ' ')}", "Garage")
+    assistant.add("light.nameless", "Nameless", "Hall", entry={"aliases": []})
+    assistant.add("light.hidden", "Hidden", "Office", exposed=False)
+    risky = [f"{domain}.it" for domain in domains] + ["light.nameless", "light.hidden"]
+    grammar, _ = generate(*(f"--risky={entity}" for entity in risky))
+    free = [command for command in grammar.sample(400) if not command.confirm]
+    working = [command for command in free if not re.search("Get|Timer|Nevermind", command.intent)]
+    targets = {command.slots.get("name") or command.slots.get("area") for command in working}
+    assert {"Desk lamp"} < targets <= {"Desk lamp", "Blinds", "Front door", "Garage door", "Office", "Hall"}
+    assert grammar.parse("turn on the hall lights").confirm
+    for text in "turn on the office lights", "turn on the hall fans", "is the odd light on":
+        assert not grammar.parse(text).confirm
+
+
+def test_a_trigger_may_have_any_kind_of_space(assistant, generate):
+    assistant.automate("party", [f"party{space}{n}" for n, space in enumerate("\t\n\x0b\x0c\x1c\x85\xa0")])
+    grammar, report = generate()
+    assert "left out" not in report and grammar.parse("party five").intent == "Trigger"
+
+
 @pytest.mark.parametrize(
     ("action", "risky"),
     [
@@ -209,6 +234,12 @@ def test_risk_goes_by_what_the_entity_is(assistant, generate, options, risky, ha
         ({"action": "lock.unlock", "target": "{{ which }}"}, True),
         ({"action": "homeassistant.toggle", "target": {"area_id": "garage"}}, True),
         ({"action": "alarm_control_panel.alarm_disarm", "target": {"entity_id": "all"}}, True),
+        ({"action": "{{ which }}", "target": {"entity_id": "{{ what }}"}}, True),
+        ({"service_template": "script.{{ which }}"}, True),
+        ({"action": "homeassistant.turn_off", "target": {"label_id": "outside"}}, True),
+        ({"action": "switch.turn_on", "target": "{{ which }}"}, True),
+        ({"action": "{{ which }}", "target": {"entity_id": "light.desk"}}, False),
+        ({"action": "notify.{{ who }}", "data": "{{ what }}"}, False),
         ({"device_id": "d", "domain": "cover", "type": "open", "entity_id": "id-cover-blinds"}, False),
         ({"action": "cover.close_cover", "target": {"area_id": "garage"}}, False),
         ({"action": "light.turn_on", "target": {"area_id": "garage"}}, False),
@@ -222,7 +253,8 @@ def test_a_trigger_is_as_risky_as_what_it_does(assistant, generate, action, risk
         assistant.add(f"script.{name}", name, exposed=False)
         assistant.configs[f"script.{name}"] = {"sequence": [step]}
     assistant.automate("it", "what time is it", action)
-    command = generate()[0].parse("what time is it")
+    assistant.add("switch.gate", "Gate", exposed=False)
+    command = generate("--risky=switch.gate")[0].parse("what time is it")
     assert (command.intent, command.confirm) == ("Trigger", risky)
 
 

@@ -11,8 +11,15 @@ import home_assistant_intents
 from earwitness.grammar.document import read_document
 from earwitness.home_assistant.home import Home
 from earwitness.home_assistant.names import Names, risks_by_name
+from earwitness.home_assistant.risk import is_risky_intent
 
 _MORE_SENTENCES = Path(__file__).with_name("sentences.yaml")
+_DOMAINS_BY_INTENT = {  # by how it begins, for sentences that have neither a name nor a domain
+    "HassClimate": "climate",
+    "HassFan": "fan",
+    "HassMedia": "media_player",
+    "HassSetVolume": "media_player",
+}
 
 
 @dataclass
@@ -47,6 +54,7 @@ class BuiltIn:
         self.skip_words: list[str] = english["skip_words"]
         self.lists: dict[str, Any] = dict(english["lists"])
         self._home, self._risks = home, risks_by_name(home, risky)
+        self._risky = [entity for entity in home.entities if entity.exposed and entity.id in risky]
         templates = list(_templates(english))
         spoken_of = {domain for _, domains in templates for domain in domains}
         self._entities = [entity for entity in home.entities if entity.names and entity.domain in spoken_of]
@@ -69,7 +77,7 @@ class BuiltIn:
         if not sentences:
             return
         if not domains:
-            yield Block(block.intent, sentences, block.slots)
+            yield from self._nameless(Block(block.intent, sentences, block.slots))
         elif any("{area}" in sentence for sentence in sentences):
             # A block for each area, as a name with any other area would only be a way to mishear.
             for area, names in self._home.areas.items():
@@ -79,6 +87,24 @@ class BuiltIn:
                         yield named
         else:
             yield from self._named(block.intent, sentences, domains, None)
+
+    def _nameless(self, block: Block) -> Iterator[Block]:
+        """The block, and a risky one to take precedence where "the lights" may include a risky entity."""
+        yield block
+        domains = [domain for start, domain in _DOMAINS_BY_INTENT.items() if block.intent.startswith(start)]
+        reached = [
+            entity
+            for entity in self._risky
+            if entity.domain in (block.slots.get("domain"), *domains)
+            and is_risky_intent(block.intent, entity.domain)
+        ]
+        in_an_area = [sentence for sentence in block.sentences if "{area}" in sentence]
+        areas = self._areas.values(name for e in reached for name in self._home.areas.get(e.area or "", ()))
+        if in_an_area and areas:
+            yield Block(block.intent, in_an_area, block.slots, {"confirm": True}, {"area": {"values": areas}})
+        # The rest are for a floor, or for wherever the satellite is, which speech-to-text isn't told.
+        if reached and (anywhere := [s for s in block.sentences if s not in in_an_area]):
+            yield Block(block.intent, anywhere, block.slots, {"confirm": True})
 
     def _named(
         self, intent: str, sentences: list[str], domains: list[str], area: str | None
@@ -90,9 +116,9 @@ class BuiltIn:
                 for name in entity.names:
                     risks = self._risks[name]
                     # Each name is in one list, whatever the intent, so that the file holds it once.
-                    parts = [entity.domain, *sorted(risk.removeprefix("Hass").lower() for risk in risks)]
-                    key = "name" if area else "_risky_to_".join(parts[:2]) + "_".join(["", *parts[2:]])
-                    groups.setdefault(intent in risks, {}).setdefault(key, []).append(name)
+                    key = "name" if area else "_as_risky_".join([entity.domain, *sorted(risks)])
+                    confirm = any(is_risky_intent(intent, domain) for domain in risks)
+                    groups.setdefault(confirm, {}).setdefault(key, []).append(name)
         for confirm, group in groups.items():
             lists = {key: {"values": values} for key in group if (values := self._names.values(group[key]))}
             if lists:

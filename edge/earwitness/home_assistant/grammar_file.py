@@ -65,7 +65,8 @@ def write_grammar(home: Home, risky: Collection[str] = (), harmless: Collection[
     for precedence, blocks in enumerate(_in_precedence(built_in.blocks, triggers, answers)):
         for block in blocks:
             metadata = block.metadata | {"precedence": precedence}
-            parts = {"sentences": block.sentences, "slots": block.slots, "lists": block.lists}
+            sentences = [" ".join(each.split()) for each in block.sentences]  # a file allows few spaces
+            parts = {"sentences": sentences, "slots": block.slots, "lists": block.lists}
             data = intents.setdefault(block.intent, {"data": []})["data"]
             data.append({key: part for key, part in parts.items() if part} | {"metadata": metadata})
     document = {"language": "en", "skip_words": built_in.skip_words, "intents": intents}
@@ -75,6 +76,6 @@ def write_grammar(home: Home, risky: Collection[str] = (), harmless: Collection[
     content = HEADER + _CREDIT + text.encode()
     with naming(_TOO_LARGE):
         Grammar(templates_of(parse_document(content)))
-    held_back = [entity.id for entity in home.entities if entity.names and entity.id in guarded]
+    held_back = [entity.id for entity in home.entities if entity.exposed and entity.id in guarded]
     held_back += [block.slots["automation"] for block in triggers if "confirm" in block.metadata]
     return HomeGrammar(content, left_out, list(dict.fromkeys(held_back)))

@@ -20,6 +20,7 @@ class Entity:
     members: tuple[str, ...] = ()  # of a group or a scene
     registry_id: str | None = None  # device actions name it by this
     config: _Record = field(default_factory=dict)  # of an automation or a script
+    exposed: bool = False  # to Assist, which then reaches it through its area, even if it has no name
 
     @property
     def domain(self) -> str:
@@ -78,15 +79,17 @@ def read_home(ask: Ask) -> Home:
         shown = str(attributes.get("friendly_name") or object_id.replace("_", " "))
         members = attributes.get("entity_id") or attributes.get("group_entities")
         runs = domain in ("automation", "script") and state["state"] != "unavailable"
+        exposed = bool(exposure.get(entity_id, {}).get("conversation"))
         entities.append(
             Entity(
                 entity_id,
-                _names(shown, owners) if exposure.get(entity_id, {}).get("conversation") else (),
+                _names(shown, owners) if exposed else (),
                 next(filter(None, (owner.get("area_id") for owner in owners)), None),
                 attributes.get("device_class"),
                 tuple(members) if isinstance(members, list) else (),
                 owners[0].get("id") if owners else None,
                 ask(f"{domain}/config", entity_id=entity_id)["config"] or {} if runs else {},
+                exposed,
             )
         )
     return Home(

@@ -8,7 +8,6 @@ from typing import Any
 from hassil.util import is_template, remove_punctuation
 
 from earwitness.home_assistant.home import Entity, Home
-from earwitness.home_assistant.risk import risky_intents
 from earwitness.text.spelling import Unspeakable, spell
 
 MAX_NAME_CHARACTERS = 200
@@ -60,7 +59,7 @@ def _key(name: str) -> str:
 
 
 def risks_by_name(home: Home, risky: set[str]) -> dict[str, frozenset[str]]:
-    """For each name that Assist knows, the intents that are risky with it.
+    """For each name that Assist knows, the domains of the risky entities that it may mean.
 
     Assist is told a name, not an entity, so a lamp that is called as the lock is shares its risk. And it may
     take "open the kitchen window" for the kitchen's windows, even if a blind has that name.
@@ -77,5 +76,5 @@ def risks_by_name(home: Home, risky: set[str]) -> dict[str, frozenset[str]]:
     for entity in exposed:
         for key in map(_key, entity.names):
             if is_risky(entity, key):
-                risks[key] = risks.get(key, frozenset()) | risky_intents(entity)
+                risks[key] = risks.get(key, frozenset()) | {entity.domain}
     return {name: risks.get(_key(name), frozenset()) for entity in exposed for name in entity.names}

@@ -18,6 +18,13 @@ _RISKY_INTENTS = {"lock": frozenset({"HassTurnOff"}), "cover": _OPENING, "valve"
 _DOMAINS = {*_RISKY_INTENTS, "alarm_control_panel"}
 _SECURING = re.compile(r"lock\.lock|(cover|valve)\.(close|stop)\w*|alarm_control_panel\.(alarm_)?arm\w*")
 _INDIRECT_TARGETS = {"area_id", "device_id", "floor_id", "label_id"}
+_QUESTIONS = {"HassGetState", "HassClimateGetTemperature"}
+# Home Assistant's general actions work on every domain but these.
+_BEYOND = {
+    "homeassistant.toggle": {"lock", "alarm_control_panel", "automation", "scene"},
+    "homeassistant.turn_on": {*_DOMAINS, "automation"},
+    "homeassistant.turn_off": {*_DOMAINS, "automation", "scene", "script"},
+}
 
 
 def _is_risky_kind(entity: Entity) -> bool:
@@ -28,8 +35,13 @@ def _is_risky_kind(entity: Entity) -> bool:
 def _action(step: dict[str, Any]) -> str | None:
     if "device_id" in step and "type" in step and not step.keys() & {"trigger", "platform", "condition"}:
         return f"{step.get('domain')}.{step['type']}"
-    action = step.get("action", step.get("service", step.get("scene")))
+    action = step.get("action", step.get("service", step.get("service_template", step.get("scene"))))
     return action if isinstance(action, str) else None
+
+
+def _may_work_on(action: str, domain: str) -> bool:
+    own = action.partition(".")[0]
+    return domain not in _BEYOND[action] if action in _BEYOND else own == domain or "{" in own
 
 
 def _reaches(step: dict[str, Any], risky: set[str], known: set[str]) -> bool:
@@ -49,9 +61,9 @@ def _reaches(step: dict[str, Any], risky: set[str], known: set[str]) -> bool:
     # With a template or a whole area for its target, it may be any entity of the action's domain.
     targets = {target for part in parts for target in texts(part.get("entity_id"))}
     indirect = "type" not in step and any(part.keys() & _INDIRECT_TARGETS for part in parts)
-    domains = {"cover", "valve"} if action == "homeassistant.toggle" else {action.partition(".")[0]}
-    unsure = indirect or targets - known or (not targets and domains & _DOMAINS)
-    return bool(unsure) and any(name.partition(".")[0] in domains for name in risky)
+    templated = "{" in action or any(isinstance(step.get(key), str) for key in ("target", "data"))
+    unsure = indirect or targets - known or (not targets and (templated or action.split(".")[0] in _DOMAINS))
+    return bool(unsure) and any(_may_work_on(action, name.partition(".")[0]) for name in risky)
 
 
 def risky_entities(home: Home, risky: Collection[str] = (), harmless: Collection[str] = ()) -> set[str]:
@@ -75,6 +87,6 @@ def risky_entities(home: Home, risky: Collection[str] = (), harmless: Collection
     return names & ids
 
 
-def risky_intents(entity: Entity) -> frozenset[str]:
-    """What must not be done to a risky entity. Locking and closing are left to any voice."""
-    return _RISKY_INTENTS.get(entity.domain, _OPENING | {"HassTurnOff"})
+def is_risky_intent(intent: str, domain: str) -> bool:
+    """Whether it must not be done to a risky entity. Locking, closing and asking are left to any voice."""
+    return intent in _RISKY_INTENTS[domain] if domain in _RISKY_INTENTS else intent not in _QUESTIONS

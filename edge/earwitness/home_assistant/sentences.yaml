@@ -14,7 +14,7 @@ HassLightSet:
   - {domains: [light], sentences: ["set [the] {name} to {brightness}%", "set [the] {name} to {color}"]}
 HassClimateSetTemperature:
   - {domains: [climate], sentences: ["set [the] {name} [temperature] to {temperature}[ degrees]"]}
-  - {sentences: ["set [the] temperature [in [the] {area}] to {temperature}[ degrees]"]}
+  - {sentences: ["set [the] temperature to {temperature}[ degrees]", "set [the] temperature in [the] {area} to {temperature}[ degrees]"]}
 HassGetState:
   - {domains: [binary_sensor], sentences: ["is [the] {name} {bs_open_states:state}"]}
 HassMediaPause:
