@@ -18,10 +18,10 @@ def speech(genuine):
     return at_level(trimmed(genuine.samples), -26)
 
 
-def cuts_of(*blocks, timing=None, gap_before=None):
+def cuts_of(*blocks, timing=None, gap_before=None, finished=True):
     """With positions in samples."""
     tape, cuts = Tape(), []
-    cutter = Cutter(tape, timing)
+    cutter = Cutter(tape, timing, lambda _: finished)
     for number, block in enumerate(blocks):
         if number == gap_before:
             tape.spoil("gap")
@@ -67,6 +67,25 @@ def test_no_cut_depends_on_the_blocks(speech, edges):
 @pytest.mark.parametrize(("pause_s", "utterances"), [(0.3, 1), (0.6, 1), (0.85, 2)])
 def test_only_a_long_pause_ends_an_utterance(speech, pause_s, utterances):
     assert len(cut(spoken(speech, speech, pause_s=pause_s))) == utterances
+
+
+def vowel(seconds, level_db):
+    return at_level(sum(builders.tone(seconds, 140 * n) / n for n in range(1, 25)), level_db)
+
+
+@pytest.mark.parametrize("louder_db", [-3, 3])
+@pytest.mark.parametrize(("pause_s", "utterances"), [(1.35, 1), (1.7, 2)])
+def test_soft_sounds_around_a_pause_do_not_lengthen_it(louder_db, pause_s, utterances):
+    first = np.concatenate([vowel(0.4, -26), vowel(0.3, -51)])
+    second = np.concatenate([vowel(0.15, -60), vowel(0.4, -26 + louder_db)])
+    stream = np.concatenate([silence(2), first, silence(pause_s), second, silence(2)])
+    assert len(cuts_of(stream, finished=False)) == utterances
+
+
+def test_faint_sound_holds_an_utterance_open_only_briefly(speech):
+    tape = Tape()
+    tape.add(np.concatenate([silence(2), speech, silence(1.2), vowel(0.7, -62)]))
+    assert len(list(Cutter(tape, finished=lambda _: False).advance(tape.end))) == 1
 
 
 @pytest.mark.parametrize("level_db", [-10, -40, -55])

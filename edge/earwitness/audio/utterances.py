@@ -19,7 +19,9 @@ Flaw = Literal[Damage, "too-long", "noise"]
 
 _TAIL_FRAMES = 8  # kept after the last speech, for weak final consonants
 _CROWDED_PRE_ROLL, _CROWDED_TAIL = 7, 7  # over a background, whose words would be heard as the talker's
-_MASKED_FRAMES = 14  # a background hides the soft words around a pause, which then seems this much longer
+_MASKED_FRAMES = 11  # a background hides the soft words around a pause, which then seems this much longer
+_ONSET_FRAMES = 8  # a word that begins softly, as "with" does, is this long in becoming surely the talker's
+_TRAILING_FRAMES = 16  # and one that trails off is this long in ending
 _SAME_TALKER_DB, _SOFT_DB = 6.0, 8.0
 _PAUSE_SHARE = 0.6  # of the end silence; few pauses between words are longer
 _LOUDER_DB = 0.5
@@ -34,7 +36,7 @@ class Timing:
 
     pre_roll_ms: int = 300
     end_silence_ms: int = 700
-    unfinished_ms: int = 600  # how much longer the pause may be in what isn't finished
+    unfinished_ms: int = 700  # how much longer the pause may be in what isn't finished
     max_utterance_s: float = 20.0
 
 
@@ -74,6 +76,7 @@ class Cutter:
         self._short_pause = round(timing.end_silence_ms / FRAME_MS)
         self._long_pause = self._short_pause + round(timing.unfinished_ms / FRAME_MS)
         self._masked = min(_MASKED_FRAMES, self._long_pause - self._short_pause)
+        self._onset = min(_ONSET_FRAMES, self._long_pause - self._short_pause)
         self._cap = round(timing.max_utterance_s * 1000 / FRAME_MS)
         self.talker_db: float | None = None  # the level of the last command, if the caller knows of one
         self._now = 0
@@ -142,8 +145,19 @@ class Cutter:
 
     def _has_ended(self, run: _Run) -> bool:
         pause = self._now - run.last
-        longest = self._long_pause + self._masked * run.threshold.crowded
-        return (pause == self._short_pause and self._finished(self._cut(run))) or pause >= longest
+        if pause == self._short_pause and self._finished(self._cut(run)):
+            return True
+        return pause >= self._longest_pause(run.threshold) + self._onset * self._may_resume(run)
+
+    def _longest_pause(self, threshold: Threshold) -> int:
+        # Speech has a level only once it has lasted, so a pause seems that much longer than it is.
+        lag = min(SUSTAIN_FRAMES - 1, self._onset)
+        return self._long_pause + (self._masked if threshold.crowded else lag)
+
+    def _may_resume(self, run: _Run) -> bool:
+        """Whether the latest frame could be the soft beginning of the talker's next word."""
+        least_db = run.threshold.sure_db - _SOFT_DB if run.threshold.crowded else SILENT
+        return self._tape[self._now - 1].speech_db > least_db
 
     def _too_long(self, run: _Run) -> bool:
         return run.last - run.first > self._cap
@@ -153,10 +167,13 @@ class Cutter:
         threshold = threshold_for(level_db, self._tape.speech_db(self._now - MEMORY_FRAMES, self._now))
         run = _Run(self._now - 1, self._now, self._now, level_db, threshold, SILENT)
         sure = run.first
+        # Going back must bridge every pause that going on would, and that one starts after the soft ending.
+        reach = self._longest_pause(threshold) + self._onset + _TRAILING_FRAMES
         for at in range(run.first - 1, self._earliest - 1, -1):
-            if run.first - at > self._long_pause + self._masked * threshold.crowded or self._too_long(run):
+            if run.first - at > reach or self._too_long(run):
                 break
-            least_db = threshold.sure_db if run.first - at <= self._long_pause else level_db - _SAME_TALKER_DB
+            far = threshold.crowded and run.first - at > self._long_pause
+            least_db = level_db - _SAME_TALKER_DB if far else threshold.sure_db
             if (speech_db := self._tape[at].speech_db) > least_db:
                 run.first = sure = at
             elif threshold.trails(speech_db, run.first - at, sure - at, before=True):
