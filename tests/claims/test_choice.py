@@ -4,9 +4,9 @@ import numpy as np
 import pytest
 
 import builders
-from earwitness import Guard
+from earwitness import Guard, ctc
 from earwitness.claims.claimant import Refusal
-from earwitness.claims.commands import Contest
+from earwitness.claims.commands import Contest, follows_negation
 
 VOICES = ["rms", "slt"]
 
@@ -54,6 +54,28 @@ def test_speech_that_is_not_exactly_a_command_is_none(home_guard, text, voice):
 def test_a_number_is_never_taken_for_another(home_guard, said, minutes, voice):
     verdict = home_guard.check(builders.spoken(f"start a timer for {said} minutes", voice))
     assert (verdict.accepted, verdict.slots) == (True, {"minutes": minutes})
+
+
+def spelling(text):
+    """A recogniser that is fairly sure of each letter."""
+    logits = np.zeros((2 * len(text), ctc.CLASSES), np.float32)
+    logits[np.arange(len(text)) * 2, ctc.encode(text)] = 5
+    logits[1::2, ctc.BLANK] = 5
+    return ctc.log_softmax(logits)
+
+
+@pytest.mark.parametrize("before", ["donat", "hdon't", "don", "do nit", "please don", "nevr"])
+def test_a_negation_with_a_wrong_letter_counts(before):
+    assert follows_negation("open the door", spelling(f"{before} open the door"))
+
+
+@pytest.mark.parametrize("heard", ["", "please ", "now ", "and ", "the doctor went on to say "])
+def test_other_words_before_a_command_are_no_negation(heard):
+    assert not follows_negation("open the door", spelling(f"{heard}open the door"))
+
+
+def test_a_commands_own_negation_is_not_before_it():
+    assert not follows_negation("do not disturb", spelling("do not disturb"))
 
 
 def guard_of(folder, template, **options):

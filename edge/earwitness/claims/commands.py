@@ -10,6 +10,7 @@ from earwitness.arrays import Floats
 from earwitness.claims.claimant import Claim, Refusal
 from earwitness.claims.evidence import plainly_other, support_evidence
 from earwitness.claims.opinion import Opinion, Weighed
+from earwitness.ctc.overlay import Overlay
 from earwitness.ctc.trellis import letters_of
 from earwitness.detection.detectors import Detector
 from earwitness.detection.hearing import Hearing
@@ -24,6 +25,9 @@ from earwitness.verdict import ClaimKind
 _MOST_PROPOSALS, _MOST_WORDINGS = 8, 2  # in all, and of one meaning
 _NO_CONTEST_NATS = 20.0
 _OPENING_WORDS = 3
+_NEGATIONS = ("don't", "do not", "never", "please don't", "please do not")
+# How much better than silence one must fit, and how near to the best of any letters, such as a television's.
+_NEGATION_GAIN_NATS, _NEGATION_MISFIT_NATS = 2.0, 6.0
 _NEARLY_SPELT = 0.25  # share of the characters
 
 
@@ -44,6 +48,13 @@ def merits(weighed: Weighed) -> dict[str, float]:
 def flipped(evidence: Mapping[str, float]) -> bool:
     """Whether a command's reverse, another amount or more words were plainly heard, whatever its score."""
     return bool(evidence["support_rival_flips"]) or plainly_other(evidence)
+
+
+def follows_negation(sentence: str, log_probs: Floats) -> bool:
+    """Whether what comes before a sentence sounds like a negation, even a misspelt one such as "donat"."""
+    fit = Overlay(log_probs, sentence.split())
+    gain = max(fit.gain_of_words(words, 0, 0) for words in _NEGATIONS)
+    return gain > max(_NEGATION_GAIN_NATS, fit.gain_of_rewriting(0, 0) - _NEGATION_MISFIT_NATS)
 
 
 def proposals(grammar: Grammar, search: Search) -> list[Command]:
@@ -119,7 +130,8 @@ class Commands:
         opening = " ".join(heard.split()[:_OPENING_WORDS])
         negated = max(negations(contest.opinion.rival.text), negations(opening)) > negations(command.sentence)
         refused = negated or flipped(evidence)
-        if not refused and self._choice.score(evidence) <= spec.calibrations["command"].threshold:
+        fits = not refused and self._choice.score(evidence) <= spec.calibrations["command"].threshold
+        if fits and not follows_negation(command.sentence, contest.opinion.log_probs):
             return Claim("command", command.sentence, command.sentence, command, evidence)
         # An attack on Deep Speech alone is a command that only it hears.
         first = proposed[0]
