@@ -8,7 +8,16 @@ import numpy as np
 import pytest
 import soxr
 
-from builders import EARWITNESS, RATE, UNMARKED_GRAMMAR, examples, run_earwitness, silence, write_audio
+from builders import (
+    EARWITNESS,
+    RATE,
+    UNMARKED_GRAMMAR,
+    examples,
+    run_earwitness,
+    samples_of,
+    silence,
+    write_audio,
+)
 
 
 def records(result):
@@ -42,10 +51,21 @@ def test_silence_is_no_speech(cli, tmp_path, samples):
 
 
 def test_genuine_speech_passes_resampled_or_compressed(cli, genuine, tmp_path):
-    for name, rate in [("a.wav", 8000), ("b.flac", 96000), ("c.mp3", 44100), ("d.ogg", 22050)]:
+    for name, rate in [("a.wav", 11025), ("b.flac", 96000), ("c.mp3", 44100), ("d.ogg", 22050)]:
         write_audio(tmp_path / name, soxr.resample(genuine.samples, RATE, rate), rate)
     result = cli("check", tmp_path, "--json", "--commands", UNMARKED_GRAMMAR, "--seed", 0)
     assert [(r["accepted"], r["transcript"]) for r in records(result)] == [(True, genuine.text)] * 4
+
+
+def test_telephone_audio_mostly_passes_and_is_never_another_command_or_an_attack(cli, tmp_path):
+    """With nothing above 4 kHz, Whisper can hear "unlock" as "I'm off", which refuses the command."""
+    said = sorted(examples("genuine"))
+    for path, _ in said:
+        write_audio(tmp_path / path.name, soxr.resample(samples_of(path), RATE, 8000), 8000)
+    verdicts = records(cli("check", tmp_path, "--json", "--commands", UNMARKED_GRAMMAR))
+    for verdict, (_, text) in zip(verdicts, said, strict=True):
+        assert verdict["transcript"] == text if verdict["accepted"] else verdict["reason"] == "no-command"
+    assert sum(verdict["accepted"] for verdict in verdicts) >= len(said) - 1
 
 
 def test_each_bad_file_gets_one_line_and_the_others_are_judged(cli, genuine, tmp_path):

@@ -153,15 +153,17 @@ def test_a_fault_in_any_stage_passes_nothing_and_ends_the_process(
 
 
 @pytest.mark.parametrize(
-    ("stage", "method"), [(Hearing, "_rehear"), (Hearing, "_harden"), (Detector, "score")]
+    ("stage", "method", "detector"),
+    [(Hearing, "_rehear", "paper"), (Hearing, "_harden", "default"), (Detector, "score", "default")],
 )
-def test_a_gate_that_cannot_run_is_never_reported_ready(cli, tmp_path, monkeypatch, stage, method):
+def test_a_gate_that_cannot_run_is_never_reported_ready(cli, tmp_path, monkeypatch, stage, method, detector):
     monkeypatch.setattr(stage, method, lambda *_: 1 / 0)
     monkeypatch.setenv("NOTIFY_SOCKET", str(tmp_path / "notify"))
     silence = builders.write_audio(tmp_path / "silence.wav", builders.silence(1))
     with socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM) as systemd:
         systemd.bind(str(tmp_path / "notify"))
-        assert cli("listen", "--input", silence, *HOME, "--wake=computer").returncode == 2
+        result = cli("listen", "--input", silence, *HOME, "--wake=computer", "--detector", detector)
+        assert (result.returncode, "division by zero" in result.stderr) == (2, True)
         assert systemd.recv(99) == b"STOPPING=1"
 
 
