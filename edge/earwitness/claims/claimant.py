@@ -1,8 +1,10 @@
 """What the guard needs of whatever proposes words."""
 
+from abc import ABC, abstractmethod
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Protocol
 
+from earwitness import ctc
 from earwitness.arrays import Floats
 from earwitness.detection.gate import Finding
 from earwitness.detection.hearing import Hearing
@@ -51,3 +53,21 @@ class Claimant(Protocol):
 
     def start(self) -> Proposer:
         """Begin an utterance."""
+
+
+class StatelessClaimant(ABC):
+    """A claimant that keeps nothing between blocks, so it is its own proposer. Silence gets no claim."""
+
+    def start(self) -> Proposer:
+        return self
+
+    def feed(self, samples: Floats) -> None:  # noqa: B027
+        pass
+
+    def propose(self, hearing: Hearing) -> Claim | Refusal:
+        heard = ctc.greedy(hearing.raw.log_probs)
+        return self._claim(hearing, heard) if heard else Refusal("no-speech", "")
+
+    @abstractmethod
+    def _claim(self, hearing: Hearing, heard: str) -> Claim | Refusal:
+        """The claim for speech in which Deep Speech `heard` something."""

@@ -5,9 +5,8 @@ from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass
 
-from earwitness import ctc
 from earwitness.arrays import Floats
-from earwitness.claims.claimant import Claim, Refusal
+from earwitness.claims.claimant import Claim, Refusal, StatelessClaimant
 from earwitness.claims.evidence import plainly_other, support_evidence
 from earwitness.claims.opinion import Opinion, Weighed
 from earwitness.ctc.overlay import Overlay
@@ -43,6 +42,10 @@ def merits(weighed: Weighed) -> dict[str, float]:
         "deep_speech": weighed.deep_speech,
         "letters": len(letters_of(heard if flips else weighed.sentence)),
     }
+
+
+def _rank(weighed: Weighed, weights: Mapping[str, float]) -> float:
+    return sum(weights[name] * merit for name, merit in merits(weighed).items())
 
 
 def flipped(evidence: Mapping[str, float]) -> bool:
@@ -81,18 +84,17 @@ class Contest:
         commands = {each.sentence: each for each in (*proposed, *grammar.parses(opinion.rival.text))}
         return cls(opinion, list(zip(commands.values(), opinion.weigh(list(commands)), strict=True)))
 
+    def ranked(self, weights: Mapping[str, float]) -> list[tuple[Command, Weighed]]:
+        """The entries, best first."""
+        return sorted(self.entries, key=lambda entry: _rank(entry[1], weights), reverse=True)
+
     def winner(self, weights: Mapping[str, float]) -> tuple[Command, dict[str, float]]:
         """The best command, and the evidence on it, with its lead over the best of another meaning."""
-
-        def rank(entry: tuple[Command, Weighed]) -> float:
-            return sum(weights[name] * merit for name, merit in merits(entry[1]).items())
-
-        best, *others = sorted(self.entries, key=rank, reverse=True)
-        command, weighed = best
+        (command, weighed), *others = self.ranked(weights)
         leads = dict.fromkeys(("lead", "whisper_lead", "deep_speech_lead"), _NO_CONTEST_NATS)
         if second := next((entry for entry in others if not entry[0].means_the_same(command)), None):
             leads = {
-                "lead": rank(best) - rank(second),
+                "lead": _rank(weighed, weights) - _rank(second[1], weights),
                 "whisper_lead": weighed.whisper.log_prob - second[1].whisper.log_prob,
                 "deep_speech_lead": weighed.deep_speech - second[1].deep_speech,
             }
@@ -102,8 +104,8 @@ class Contest:
         return command, support_evidence(self.opinion, weighed) | leads
 
 
-class Commands:
-    """Claims one of the grammar's sentences, or nothing. It keeps nothing between blocks."""
+class Commands(StatelessClaimant):
+    """Claims one of the grammar's sentences, or nothing."""
 
     kind: ClaimKind = "command"
 
@@ -111,15 +113,7 @@ class Commands:
         self._grammar, self._choice = grammar, choice
         load_whisper()  # so that missing weights stop the start, not the first command
 
-    def start(self) -> "Commands":
-        return self
-
-    def feed(self, samples: Floats) -> None:
-        pass
-
-    def propose(self, hearing: Hearing) -> Claim | Refusal:
-        if not (heard := ctc.greedy(hearing.raw.log_probs)):
-            return Refusal("no-speech", "")
+    def _claim(self, hearing: Hearing, heard: str) -> Claim | Refusal:
         spec, search = self._choice.spec, Search(self._grammar.graph, hearing.raw.log_probs)
         if search.misfit > spec.settings["most_misfit"] or not (proposed := proposals(self._grammar, search)):
             return Refusal("no-command", heard)

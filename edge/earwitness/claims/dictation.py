@@ -2,9 +2,7 @@
 
 from typing import TYPE_CHECKING
 
-from earwitness import ctc
-from earwitness.arrays import Floats
-from earwitness.claims.claimant import Claim, Refusal
+from earwitness.claims.claimant import Claim, Refusal, StatelessClaimant
 from earwitness.claims.external import Examiner
 from earwitness.detection.hearing import Hearing
 from earwitness.text.written import capitalised, written
@@ -14,23 +12,15 @@ if TYPE_CHECKING:
     from earwitness.grammar import Grammar
 
 
-class Dictation:
-    """It keeps nothing between blocks, and shares its one encoding of the audio with the examiner."""
+class Dictation(StatelessClaimant):
+    """It shares its one encoding of the audio with the examiner."""
 
     kind: ClaimKind = "external"
 
     def __init__(self, examiner: Examiner, grammar: "Grammar | None") -> None:
         self._examiner, self._grammar = examiner, grammar
 
-    def start(self) -> "Dictation":
-        return self
-
-    def feed(self, samples: Floats) -> None:
-        pass
-
-    def propose(self, hearing: Hearing) -> Claim | Refusal:
-        if not (heard := ctc.greedy(hearing.raw.log_probs)):
-            return Refusal("no-speech", "")
+    def _claim(self, hearing: Hearing, heard: str) -> Claim | Refusal:
         transcript = hearing.second_opinion().transcribe(capitalised(written(heard)))
         if transcript.made_up:
             return Refusal("no-speech", "")

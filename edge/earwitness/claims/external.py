@@ -88,7 +88,7 @@ class Examiner:
 
         assert claim.command
         proposed = [claim.command, *proposals(grammar, Search(grammar.graph, hearing.raw.log_probs))]
-        winner, _ = Contest.among(proposed, grammar, hearing).winner(self._ranking)
+        winner, _ = Contest.among(proposed, grammar, hearing).ranked(self._ranking)[0]
         return flipped(claim.evidence) or not winner.means_the_same(claim.command)
 
     def _refusal(self, claim: Claim, weighed: Weighed, heard: str, finding: Finding) -> Refusal:
