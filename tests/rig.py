@@ -259,3 +259,10 @@ class Listening:
         self.process.kill()
         self.wait()
         self.process.__exit__(*error)
+
+
+def listening_to_a_pipe(folder, settings, *options):
+    """`listen` on raw standard input, with these settings and a grammar that marks nothing as risky."""
+    (config := folder / "earwitness.toml").write_text(settings)
+    piped = "--input=-", "--raw", "--seed=0", "--commands", builders.UNMARKED_GRAMMAR
+    return Listening("--config", config, *piped, *options)

@@ -181,24 +181,10 @@ def test_the_loudspeaker_neither_wakes_nor_commands(sleeper):
     ]
 
 
-def listening(tmp_path, settings, *options):
-    (config := tmp_path / "earwitness.toml").write_text(settings)
-    return rig.Listening(
-        "--config",
-        config,
-        "--input=-",
-        "--raw",
-        "--seed=0",
-        "--commands",
-        builders.UNMARKED_GRAMMAR,
-        *options,
-    )
-
-
 def test_waking_is_an_event_on_mqtt_and_on_no_other_output(tmp_path):
     with rig.Mosquitto(tmp_path) as broker, rig.subscribed(broker) as receive:
         mqtt = f"[mqtt]\nhost = '127.0.0.1'\nport = {broker.port}"
-        with listening(tmp_path, mqtt, "--wake", WAKE) as daemon:
+        with rig.listening_to_a_pipe(tmp_path, mqtt, "--wake", WAKE) as daemon:
             daemon.await_log("is connected")
             daemon.send(scene(1, GARAGE, 1.5))
             assert receive() == ("earwitness/wake", None)
@@ -218,7 +204,7 @@ def obeys_only_after(daemon, stop_talking):
 def test_a_locked_file_says_that_the_loudspeaker_is_talking(tmp_path):
     with (tmp_path / "talking").open("w") as lock:
         fcntl.flock(lock, fcntl.LOCK_EX)
-        with listening(tmp_path, "[loudspeaker]\nlock_file = 'talking'") as daemon:
+        with rig.listening_to_a_pipe(tmp_path, "[loudspeaker]\nlock_file = 'talking'") as daemon:
             assert obeys_only_after(daemon, lock.close)
 
 
@@ -229,7 +215,7 @@ def test_a_topic_says_that_the_loudspeaker_is_talking(tmp_path):
         )
         say("maybe")
         both = f"[mqtt]\nhost = '127.0.0.1'\nport = {broker.port}\n[loudspeaker]\ntopic = 'talking'"
-        with listening(tmp_path, both) as daemon:
+        with rig.listening_to_a_pipe(tmp_path, both) as daemon:
             daemon.await_log('counts as "on"')
             assert obeys_only_after(daemon, lambda: say("OFF"))
 
@@ -244,7 +230,7 @@ def test_a_loudspeaker_that_cannot_be_followed_stops_the_start(cli, tmp_path, ge
 
 
 def test_the_log_and_the_metrics_say_when_the_background_drowns_speech(tmp_path):
-    with listening(tmp_path, f"[metrics]\nport = {(port := rig.free_port())}") as daemon:
+    with rig.listening_to_a_pipe(tmp_path, f"[metrics]\nport = {(port := rig.free_port())}") as daemon:
         daemon.send(scene(25, background="talk", down_db=0))
         daemon.await_log("drowned")
         assert "earwitness_drowned 1.0" in rig.metrics(port)

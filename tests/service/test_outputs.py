@@ -128,19 +128,9 @@ def test_a_frozen_broker_never_gets_the_command(tmp_path):
 
 def test_the_daemon_outlives_its_broker_and_delivers_nothing_late(tmp_path):
     (first, _), (second, second_text), *_ = builders.examples("genuine")
-    config = tmp_path / "earwitness.toml"
     with rig.Mosquitto(tmp_path) as broker:
-        config.write_text(f"[mqtt]\nhost = '127.0.0.1'\nport = {broker.port}")
-        arguments = (
-            "--config",
-            config,
-            "--input=-",
-            "--raw",
-            "--seed=0",
-            "--commands",
-            builders.UNMARKED_GRAMMAR,
-        )
-        with rig.Listening(*arguments) as daemon:
+        mqtt = f"[mqtt]\nhost = '127.0.0.1'\nport = {broker.port}"
+        with rig.listening_to_a_pipe(tmp_path, mqtt) as daemon:
             daemon.await_log("is connected")
             broker.kill()
             daemon.send(rig.spoken(builders.samples_of(first)))

@@ -12,7 +12,7 @@ from earwitness.text.spelling import spell
 from earwitness_training.evaluation.home_assistant.running import House, soon
 from earwitness_training.evaluation.tables import Count
 
-LOCK, CHALLENGE, NOTIFIER = "lock.front_door", "automation.challenge", "automation.notifier"
+LOCK, CHALLENGE = "lock.front_door", "automation.challenge"
 EVENT, BLOCKS = "event.earwitness_blocked_attack", "sensor.earwitness_blocked_attacks"
 AUTOMATIONS: list[dict[str, Any]] = [
     {
