@@ -12,7 +12,7 @@ from typing import TypeVar
 
 import numpy as np
 import soundfile
-from scipy.signal import fftconvolve
+from scipy.signal import fftconvolve, lfilter
 
 from earwitness.arrays import Floats
 from earwitness.audio.pcm import to_int16
@@ -92,12 +92,13 @@ def chime(random: Random) -> Floats:
 
 
 def simulated_room(random: Random) -> Floats:
-    """An impulse response: the direct sound, then decaying noise."""
-    seconds = np.arange(RATE // 2) / RATE
-    tail = random.standard_normal(len(seconds)) * 1e-3 ** (seconds / random.uniform(0.15, 0.7))
-    tail *= 10 ** (random.uniform(-12, 3) / 20) / np.linalg.norm(tail)
+    """An impulse response: the direct sound, then decaying noise, from a booth's to a stairway's."""
+    seconds = np.arange(3 * RATE // 4) / RATE
+    noise = lfilter([1], [1, -random.uniform(0, 0.5)], random.standard_normal(len(seconds)))  # dulled
+    tail = noise * 1e-3 ** (seconds / random.uniform(0.15, 1.0))
+    tail *= 10 ** (random.uniform(-12, 7) / 20) / np.linalg.norm(tail)
     tail[0] = 1
-    return tail.astype(np.float32)
+    return np.asarray(tail, np.float32)
 
 
 def through_codec(random: Random, speech: Floats, starved: bool = False) -> Floats:
