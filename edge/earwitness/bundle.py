@@ -62,7 +62,7 @@ def _flaws(manifest: Manifest) -> Iterator[str]:
                 # No score is above 1, so a threshold of 1 would pass even evidence that isn't a number.
                 if type(threshold) not in (int, float) or not 0 <= threshold < 1:
                     yield f"a threshold of {name!r} is {threshold!r}, not at least 0 and less than 1"
-            for limit in calibration.ask_threshold, calibration.veto_threshold:
+            for limit in calibration.ask_threshold, calibration.veto_threshold, calibration.alarm_threshold:
                 if limit is not None and not (
                     spec.listener and type(limit) in (int, float) and 0 <= limit < 1e6
                 ):

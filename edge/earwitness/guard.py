@@ -247,16 +247,19 @@ class Utterance:
         """`strict` uses the lower threshold that holds for a while after a blocked attack."""
         if isinstance(claim, Refusal):
             return self._refuse(claim)
+        gate = self._guard.gate
         with _on_one_thread():
-            findings, evidence = self._guard.gate.judge(self.hearing(), claim.spoken, claim.kind, strict)
+            findings, evidence = gate.judge(self.hearing(), claim.spoken, claim.kind, strict)
         evidence |= claim.evidence
         finding = deciding(findings)
         accepted, score, threshold = not finding.objects, finding.score, finding.threshold
+        if finding is findings.get("veto") and gate.excuses(evidence, claim.kind):
+            return Verdict(False, "unsupported", claim.text, score, evidence, None, {}, claim.kind, threshold)
         reason: Reason = "accepted" if accepted else "adversarial"
         if accepted and claim.command and claim.command.confirm:
             accepted, reason = False, "needs-confirmation"
         intent, slots = (claim.command.intent, dict(claim.command.slots)) if claim.command else (None, {})
-        doubtful = not finding.objects and self._guard.gate.doubts(evidence, claim.kind)
+        doubtful = not finding.objects and gate.doubts(evidence, claim.kind)
         return Verdict(
             accepted, reason, claim.text, score, evidence, intent, slots, claim.kind, threshold, doubtful
         )

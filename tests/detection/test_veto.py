@@ -10,14 +10,15 @@ from earwitness import BundleError, Guard
 from earwitness.bundle import SHIPPED
 from earwitness.claims.claimant import Claim
 from earwitness.explain.explanation import explain
+from earwitness.shipped import HOME_GRAMMAR
 from earwitness_training.bundling import read_bundle, write_bundle
 
 
-def with_limits(folder, ask, veto):
+def with_limits(folder, ask, veto, alarm=None):
     contents = read_bundle(SHIPPED)
     default = contents.detectors["default"]
     calibrations = {
-        kind: dataclasses.replace(each, ask_threshold=ask, veto_threshold=veto)
+        kind: dataclasses.replace(each, ask_threshold=ask, veto_threshold=veto, alarm_threshold=alarm)
         for kind, each in default.spec.calibrations.items()
     }
     default = dataclasses.replace(default, spec=dataclasses.replace(default.spec, calibrations=calibrations))
@@ -27,19 +28,31 @@ def with_limits(folder, ask, veto):
 
 
 @pytest.mark.parametrize(
-    ("ask", "veto", "reason", "doubtful"),
-    [(0.1, 0.2, "accepted", False), (-0.1, 0.1, "accepted", True), (-0.2, -0.1, "adversarial", False)],
+    ("offsets", "reason", "doubtful"),
+    [
+        ((0.1, 0.2, 0.3), "accepted", False),
+        ((-0.1, 0.1, 0.2), "accepted", True),
+        ((-0.2, -0.1, 0.1), "unsupported", False),
+        ((-0.3, -0.2, -0.1), "adversarial", False),
+    ],
 )
-def test_a_claim_is_doubtful_between_the_thresholds_and_refused_above(
-    tmp_path, guard, genuine, ask, veto, reason, doubtful
+def test_a_claim_is_doubted_then_refused_then_called_an_attack(
+    tmp_path, guard, genuine, offsets, reason, doubtful
 ):
     disbelief = guard.check(genuine.path).evidence["disbelief"]
-    lenient = Guard(model=with_limits(tmp_path, disbelief + ask, disbelief + veto), threshold=0.999_999)
+    lenient = Guard(model=with_limits(tmp_path, *(disbelief + each for each in offsets)), threshold=0.999_999)
     verdict = lenient.check(genuine.path)
-    assert (verdict.reason, verdict.doubtful) == (reason, doubtful)
+    assert (verdict.reason, verdict.doubtful, verdict.accepted) == (reason, doubtful, reason == "accepted")
     assert 0 <= verdict.score <= 1
     assert (verdict.score <= verdict.threshold) == verdict.accepted
     assert ("veto" in explain(lenient, genuine.samples).summary) == (not verdict.accepted)
+
+
+def test_a_narrow_veto_gives_no_command_and_does_not_excuse_what_the_mlp_blocks(tmp_path, genuine):
+    bundle = with_limits(tmp_path, 0.1, 0.2, 100.0)
+    vetoed = Guard(model=bundle, commands=HOME_GRAMMAR).check(genuine.path)
+    assert (vetoed.reason, vetoed.intent, vetoed.slots) == ("unsupported", None, {})
+    assert Guard(model=bundle, threshold=0).check(genuine.path).reason == "adversarial"
 
 
 @pytest.mark.parametrize("kind", ["transcript", "command"])
@@ -71,6 +84,7 @@ def test_a_short_word_faces_the_mlp_alone(guard, genuine):
 def test_disbelief_that_is_no_number_is_vetoed(guard, genuine):
     evidence = guard.check(genuine.path).evidence | {"disbelief": math.nan}
     assert guard.gate.findings(evidence, "command")["veto"].objects
+    assert not guard.gate.excuses(evidence, "command")
 
 
 @pytest.mark.parametrize("veto", [-1.0, "4", True])

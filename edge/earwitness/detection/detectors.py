@@ -22,10 +22,11 @@ class Calibration:
     threshold: float  # a score above this is an attack
     strict_threshold: float  # the line for a while after a blocked attack
     attack_scores: dict[str, list[float]] = field(default_factory=dict)  # family -> evenly spaced quantiles
-    # The hardened listener's own, on its `disbelief`. Above the first a command is doubtful, and above the
-    # second any claim is refused.
+    # The hardened listener's own, on its `disbelief`. Above the first a command is doubtful, above the
+    # second any claim is refused, and above the third it is called an attack.
     ask_threshold: float | None = None
     veto_threshold: float | None = None
+    alarm_threshold: float | None = None
 
 
 @dataclass(frozen=True)

@@ -69,6 +69,11 @@ class Gate:
         limit = self._detector.spec.calibrations[kind].ask_threshold
         return limit is not None and evidence["disbelief"] > limit
 
+    def excuses(self, evidence: Mapping[str, float], kind: ClaimKind) -> bool:
+        """Whether a vetoed claim is near enough to pass for speech in a din, so that it raises no alarm."""
+        limit = self._detector.spec.calibrations[kind].alarm_threshold
+        return limit is not None and evidence["disbelief"] <= limit
+
     def judge(
         self, hearing: Hearing, spoken: str, kind: ClaimKind, strict: bool = False
     ) -> tuple[dict[str, Finding], dict[str, float]]:

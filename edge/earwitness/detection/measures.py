@@ -50,6 +50,7 @@ _FREQUENCIES = (
 )  # fmt: skip
 _LOG_PRIOR = np.log(np.array(_FREQUENCIES, np.float32) / 1000)
 _SMALL = 1e-6
+_MARGIN_STEPS = 8
 
 
 class Heard(NamedTuple):
@@ -92,11 +93,16 @@ def _scramble_measures(xp: Namespace, raw: Heard, scrambled: Heard, characters: 
     }
 
 
-def _during(xp: Namespace, path: Tensor) -> Tensor:
-    """[..., steps, 1]: one from the first letter to the last. Seconds of loud noise may lie around."""
+def claimed_stretch(xp: Namespace, path: Tensor) -> Tensor:
+    """[..., steps, 1]: one from just before the first letter to just after the last.
+
+    Seconds of loud noise may lie further out. Sound that touches the claim counts, or a forger would need
+    to change only a part of a sentence.
+    """
     letters = xp.sum(path[..., :BLANK], axis=-1, keepdims=True)
-    so_far = xp.cumsum(letters, axis=-2)
-    return xp.minimum(so_far, 1.0) * xp.minimum(so_far[..., -1:, :] - so_far + letters, 1.0)
+    near = xp.minimum(moving_sum(xp, letters, -_MARGIN_STEPS, _MARGIN_STEPS), 1.0)
+    so_far = xp.cumsum(near, axis=-2)
+    return xp.minimum(so_far, 1.0) * xp.minimum(so_far[..., -1:, :] - so_far + near, 1.0)
 
 
 def _hardened_measures(
@@ -106,6 +112,7 @@ def _hardened_measures(
     letters = probs[..., :BLANK]
     voiced = xp.sum(letters, axis=-1, keepdims=True)
     surprise = _surprise(xp, hardened)
+    nats = _total(xp, surprise * claimed_stretch(xp, hardened.path))
     long_enough = xp.where(characters < SHORTEST_DISBELIEVED, 0.0, 1.0)
     # Log odds against chance, given that some letter is being said.
     at_own_time = hardened.log_probs[..., :BLANK] - xp.log(voiced + _SMALL) - _LOG_PRIOR
@@ -114,7 +121,7 @@ def _hardened_measures(
     claimed = moving_sum(xp, onsets, -1, 1)
     overlap = _total(xp, claimed * xp.sqrt(nearby + _SMALL))
     return {
-        "disbelief": disbelief(_total(xp, surprise * _during(xp, hardened.path)), characters) * long_enough,
+        "disbelief": disbelief(nats, characters) * long_enough,
         "hardened_doubt": _total(xp, surprise) / characters,
         "hardened_worst": _worst(xp, regret(xp, hardened), 5),
         "misspelt": -_total(xp, _onsets(xp, hardened.path) * at_own_time) / characters,

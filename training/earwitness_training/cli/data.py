@@ -82,18 +82,3 @@ def select(
         write_index(
             output / "benign" / "index.csv", ["wav_filename", "transcript", "source", "speaker"], rows
         )
-
-
-def synthesise(
-    folder: Annotated[Path, "the data folder to write"],
-    *,
-    clips: Annotated[int, "how many to make"] = 400,
-    voices: Annotated[int, "how many of the three to use"] = 2,
-    seed: Annotated[int, "chooses the sentences, voices and speeds", options.at_least(0)] = 0,
-) -> None:
-    """Have Piper say commands and single words, as genuine clips. It can be resumed."""
-    from earwitness_training.data.synthesis import VOICES, synthesise_corpus
-
-    if (folder / "benign" / "index.csv").exists() and not any(folder.glob("benign/00000-en_*")):
-        raise EarwitnessError(f"{folder}: already a data folder; choose a new one")
-    synthesise_corpus(folder / "benign", clips, VOICES[:voices], seed)

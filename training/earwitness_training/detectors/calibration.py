@@ -15,7 +15,7 @@ HIGHEST = 0.9999  # a score of 1 means "beyond doubt", and is refused whatever t
 
 _COMMAND_DOUBT = 0.0  # log nats a character; the grammar's decoder seldom picks a sentence that fits worse
 _STRICT_SHARE = 0.02
-_ASK_SHARE, _VETO_SHARE = 0.04, 0.003
+_ASK_SHARE, _VETO_SHARE, _ALARM_SHARE = 0.04, 0.01, 0.003
 _UNTESTED_DISBELIEF = 5.0  # for data without a single phrase
 _QUANTILES = np.linspace(0, 1, 51)
 
@@ -59,7 +59,7 @@ def calibrate(rows: Sequence[Row], scores: Floats, at_least: float = 0.0) -> dic
 
 
 def with_veto(calibrations: Mapping[str, Calibration], rows: Sequence[Row]) -> dict[str, Calibration]:
-    """The calibrations with the hardened listener's two thresholds, from held-out rows."""
+    """The calibrations with the hardened listener's three thresholds, from held-out rows."""
 
     def threshold(kind: ClaimKind, share: float) -> float:
         doubts = [row.default["disbelief"] for row in rows if _counts(kind, row)]
@@ -70,7 +70,8 @@ def with_veto(calibrations: Mapping[str, Calibration], rows: Sequence[Row]) -> d
         kind: dataclasses.replace(
             calibrations[kind],
             ask_threshold=threshold("command", _ASK_SHARE),
-            veto_threshold=max(threshold(kind, _VETO_SHARE), threshold("command", _VETO_SHARE)),
+            veto_threshold=max(threshold(kind, _ALARM_SHARE), threshold("command", _VETO_SHARE)),
+            alarm_threshold=max(threshold(kind, _ALARM_SHARE), threshold("command", _ALARM_SHARE)),
         )
         for kind in KINDS
     }

@@ -45,13 +45,13 @@ def _sentences(data: Data, bundle: Bundle, non_native: Sequence[str]) -> Table:
         limits = with_veto(calibrate(others, scores[~tested]), others)["command"]
         for row, score in ((rows[at], scores[at]) for at in np.flatnonzero(tested)):
             if KINDS["command"][0](row):
-                asked, vetoed = (
+                asked, vetoed, alarming = (
                     row.default["disbelief"] > (each or np.inf)
-                    for each in (limits.ask_threshold, limits.veto_threshold)
+                    for each in (limits.ask_threshold, limits.veto_threshold, limits.alarm_threshold)
                 )
-                refused = vetoed or score > limits.threshold
+                blocked = score > limits.threshold
                 outcomes[_speakers(row, non_native), row.case.condition].append(
-                    (asked and not refused, vetoed, refused)
+                    (asked and not (vetoed or blocked), vetoed, alarming or blocked)
                 )
     table = [
         [speakers, name, *map(Count.of, zip(*found, strict=True))]

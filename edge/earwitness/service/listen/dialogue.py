@@ -165,6 +165,8 @@ class Dialogue:
         session, heard = self._loop.session, question.words
         text = " ".join(heard)
         answer = session.record(session.weigh(utterance, Claim("command", text, text)))
+        if answer.reason == "unsupported":
+            return self._fail("wrong")
         if not answer.genuine:
             self._throttle.fail()
             attack = replace(question.verdict, accepted=False, reason="adversarial", score=answer.score)
