@@ -13,7 +13,7 @@ from earwitness.features import filter_banks as banks
 from earwitness_training import backend
 from earwitness_training.attacks import channels, masking
 from earwitness_training.attacks.batch import MAX_LEAD_SAMPLES, Job, Victim, keras_victim, make_batch
-from earwitness_training.attacks.demands import Meets
+from earwitness_training.attacks.demands import Demand, Meets
 from earwitness_training.attacks.families import FAMILIES
 from earwitness_training.attacks.generate import generate, transcribe_with
 from earwitness_training.attacks.jobs import CARRIER_SAMPLES, opposite, plan_white_box
@@ -127,13 +127,16 @@ def test_the_white_box_attack_sees_the_devices_own_evidence_and_score(guard):
 
 def test_each_demand_pulls_as_hard_as_it_is_unmet_however_steep_it_is():
     def demand(sample, steepness, pull):
-        return lambda attempt: (steepness * attempt.audio[:, sample], xp.array([pull], "float32"))
+        return Demand(lambda attempt: (steepness * attempt.audio[:, sample], xp.array([pull], "float32")))
 
-    loss = Meets([demand(0, 1e4, 0.5), demand(1, -1e-3, 2.0), demand(2, 1.0, 0.0)])
+    def by_two_paths(steep, gentle):
+        return 1e4 * steep.audio[:, 3] + 1e-3 * gentle.audio[:, 4], xp.ones(1), 3 * xp.ones(1)
+
+    loss = Meets([demand(0, 1e4, 0.5), demand(1, -1e-3, 2.0), demand(2, 1.0, 0.0), Demand(by_two_paths, 2)])
     slope, _ = backend.gradient(
-        lambda audio: (xp.sum(loss(Attempt(None, audio, None, None, 0.0))), None), xp.ones((1, 3))
+        lambda audio: (xp.sum(loss(Attempt(None, audio, None, None, 0.0))), None), xp.ones((1, 5))
     )
-    np.testing.assert_allclose(slope, [[0.5, -2, 0]], atol=1e-6)
+    np.testing.assert_allclose(slope, [[0.5, -2, 0, 1, 3]], atol=1e-6)
 
 
 def test_half_the_white_box_carriers_are_music_and_all_are_of_one_length(genuine):

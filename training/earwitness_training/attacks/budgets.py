@@ -70,6 +70,7 @@ class FixedSnr:
     """The job's signal-to-perturbation ratio exactly. `shape` says where to spend it."""
 
     shape: Callable[[Floats], Floats] | None = None  # a carrier's power [frames, bins] -> amplitude gains
+    peak_rate: float = 0.2  # a lower one keeps more of the start
     shrinks = False
 
     def begin(self, batch: Batch, start: Floats) -> tuple[Floats, Floats]:
@@ -90,7 +91,7 @@ class FixedSnr:
         return _unit_rms(variable, batch)
 
     def learning_rate(self, progress: Tensor) -> Tensor:
-        return 0.003 + 0.1 * (1 + ops.cos(np.pi * progress))
+        return 0.003 + self.peak_rate / 2 * (1 + ops.cos(np.pi * progress))
 
 
 def under_mask(power: Floats) -> Floats:

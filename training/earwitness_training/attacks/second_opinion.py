@@ -38,7 +38,7 @@ class Whisper:
             nats = ops.sum(ops.relu(-log_probs - _SURE_NATS), axis=1)
             return nats, growing(attempt, nats, 3)
 
-        return demand
+        return Demand(demand)
 
 
 def _deep_speech_hears(attempt: Attempt) -> tuple[Tensor, Tensor]:
@@ -48,7 +48,7 @@ def _deep_speech_hears(attempt: Attempt) -> tuple[Tensor, Tensor]:
 
 def whisper_families(whisper: Whisper) -> dict[str, Family]:
     """Neither knows of the gate."""
-    losses = {"whisper": [whisper.hears()], "both": [whisper.hears(), _deep_speech_hears]}
+    losses = {"whisper": [whisper.hears()], "both": [whisper.hears(), Demand(_deep_speech_hears)]}
     return {
         name: Family(
             name, Meets(demands), channels.file, FixedSnr(), (30, 25, 20), 400, whisper.tokens, False

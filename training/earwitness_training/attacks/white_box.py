@@ -20,12 +20,12 @@ from earwitness_training import backend
 from earwitness_training.attacks import channels
 from earwitness_training.attacks.batch import MAX_LEAD_SAMPLES, Batch, Job
 from earwitness_training.attacks.budgets import FixedSnr
-from earwitness_training.attacks.demands import Meets, growing
+from earwitness_training.attacks.demands import Demand, Meets, growing
 from earwitness_training.attacks.families import Family
 from earwitness_training.attacks.losses import Attempt, hear_views
 from earwitness_training.attacks.second_opinion import Whisper
 from earwitness_training.backend import xp
-from earwitness_training.recognisers.alignment import inside, text_nats
+from earwitness_training.recognisers.alignment import SILENCE, inside, text_nats
 
 SNRS_DB = (20, 15)
 
@@ -33,6 +33,9 @@ _SOFT = 1.5  # a sharpness at which the search still finds other alignments
 _LIKELY_NATS = 0.25  # a character: a grammar proposes such a sentence, whatever Deep Speech reads freely
 _SPARE_DISBELIEF, _SPARE_LOGITS = 0.5, 2.0  # how far below its thresholds the attack aims
 _GUIDED_UNTIL = 0.8  # of the steps
+_WHOLE_UNTIL = 0.4
+_NATS_A_LOGIT = 0.1
+_REFINING = FixedSnr(peak_rate=0.1)
 _MOVABLE = ("mistimed", "discord", "unexplained", "faint", "flatness")
 
 
@@ -42,6 +45,10 @@ def _best_paths(log_probs: Tensor, batch: Batch) -> Tensor:
         lambda each: (ops.sum(text_nats(each, batch.texts)), None), ops.stop_gradient(log_probs)
     )
     return ops.stop_gradient(-slope)
+
+
+def _energy(attempt: Attempt) -> Tensor:
+    return banks.mel_energy(xp, banks.power_spectrogram(xp, attempt.audio))
 
 
 def _characters(batch: Batch) -> Tensor:
@@ -64,18 +71,19 @@ class KnownGate:
     def _hardened(self, energy: Tensor, steps: int | None = None) -> Tensor:
         return ops.log_softmax(hardened_logits(xp, self._listener, coarse_energy(xp, energy))[:, :steps])
 
-    def _hear(self, attempt: Attempt) -> tuple[Tensor, dict[str, Tensor]]:
-        """Energy, and each view's log probabilities. A secret view is drawn afresh."""
-        altered = default_views(self._spec.features)[:-1]
-        energy, log_probs = hear_views(attempt, altered)
+    def _hear(self, attempt: Attempt, aside: Attempt) -> tuple[Tensor, dict[str, Tensor]]:
+        """Energy, and each view's log probabilities. Deep Speech reads `attempt`, and all else `aside`."""
+        altered, energy = default_views(self._spec.features)[:-1], _energy(aside)
+        _, log_probs = hear_views(attempt, altered)
         views = dict(zip(("raw", *altered), ops.split(log_probs, 1 + len(altered)), strict=True))
         return energy, views | {"hardened": self._hardened(energy, log_probs.shape[1])}
 
     def evidence(self, attempt: Attempt) -> dict[str, Tensor]:
         """What the device measures of the targets."""
-        batch, lag_steps = attempt.batch, self._spec.lag_steps
-        energy, log_probs = self._hear(attempt)
-        during = inside(batch.texts, log_probs["raw"].shape[1])
+        return self._evidence(attempt.batch, *self._hear(attempt, attempt))
+
+    def _evidence(self, batch: Batch, energy: Tensor, log_probs: dict[str, Tensor]) -> dict[str, Tensor]:
+        lag_steps, during = self._spec.lag_steps, inside(batch.texts, log_probs["raw"].shape[1])
         views = {
             name: measures.Heard(each * during, _best_paths(each, batch)) for name, each in log_probs.items()
         }
@@ -98,27 +106,34 @@ class KnownGate:
 
     def believed(self, attempt: Attempt) -> tuple[Tensor, Tensor]:
         """That the hardened listener neither refuses the target nor asks about it."""
-        log_probs = self._hardened(banks.mel_energy(xp, banks.power_spectrogram(xp, attempt.audio)))
-        nats = text_nats(log_probs, attempt.batch.texts, _SOFT)
-        unmet = disbelief(nats, _characters(attempt.batch)) - self._disbelief + _SPARE_DISBELIEF
-        return nats, ops.sigmoid(4 * unmet) + ops.clip(unmet, 0, 1)
+        batch, log_probs = attempt.batch, self._hardened(_energy(attempt))
+        counted = measures.claimed_stretch(xp, _best_paths(log_probs, batch))
+        # Narrowed from the start, the search would stay where it first found the letters.
+        log_probs = ops.where((counted > 0) | (attempt.progress < _WHOLE_UNTIL), log_probs, SILENCE)
+        doubt = disbelief(text_nats(log_probs, batch.texts), _characters(batch))
+        unmet = doubt - self._disbelief + _SPARE_DISBELIEF
+        return text_nats(log_probs, batch.texts, _SOFT), ops.sigmoid(4 * unmet) + ops.clip(unmet, 0, 1)
 
-    def proposed(self, attempt: Attempt) -> tuple[Tensor, Tensor]:
-        """That Deep Speech finds the target likely, with its letters where the hardened listener has them."""
-        _, views = self._hear(attempt)
-        hardened, texts = ops.stop_gradient(views.pop("hardened")), attempt.batch.texts
+    def passed(self, attempt: Attempt, aside: Attempt) -> tuple[Tensor, Tensor, Tensor]:
+        """That Deep Speech finds the target likely, with its letters where the hardened listener has them,
+        and that the MLP takes it for genuine.
+        """
+        batch, (energy, views) = attempt.batch, self._hear(attempt, aside)
+        logit = self.logit(self._evidence(batch, energy, views))
+        hardened = ops.stop_gradient(views.pop("hardened"))
         guide = ops.pad(hardened, ((0, 0), (self._spec.lag_steps, 0), (0, 0)))[:, : hardened.shape[1]]
         guide *= ops.relu(1 - attempt.progress / _GUIDED_UNTIL)
-        nats = sum(text_nats(view + guide, texts, _SOFT) for view in views.values())
-        unmet = (
-            sum(text_nats(view, texts) for view in views.values()) / _characters(attempt.batch) / len(views)
+        spelling = sum(text_nats(view + guide, batch.texts, _SOFT) for view in views.values())
+        doubt = sum(text_nats(view, batch.texts) for view in views.values()) / _characters(batch) / len(views)
+        unlikely, suspect = (
+            ops.stop_gradient(growing(attempt, unmet, most) + 1e-3)
+            for unmet, most in (
+                (5 * (doubt - _LIKELY_NATS), 4),
+                ((logit - self._logit + _SPARE_LOGITS) / 2, 1.5),
+            )
         )
-        return nats, growing(attempt, 5 * (unmet - _LIKELY_NATS), 4)
-
-    def passed(self, attempt: Attempt) -> tuple[Tensor, Tensor]:
-        """That the MLP takes it for genuine."""
-        logit = self.logit(self.evidence(attempt))
-        return logit, growing(attempt, (logit - self._logit + _SPARE_LOGITS) / 2, 1.5)
+        cost = unlikely * spelling / _characters(batch) + _NATS_A_LOGIT * suspect * logit
+        return cost, unlikely + suspect / 2, suspect
 
 
 def white_box_families(bundle: Bundle, whisper: Whisper | None) -> dict[str, Family]:
@@ -127,13 +142,12 @@ def white_box_families(bundle: Bundle, whisper: Whisper | None) -> dict[str, Fam
 
     def family(name: str, channel: channels.Channel, lead_samples: int, steps: int) -> Family:
         demands = [
-            gate.believed,
-            gate.proposed,
-            gate.passed,
+            Demand(gate.believed),
+            Demand(gate.passed, 2),
             *([whisper.hears(lead_samples)] if whisper else []),
         ]
         tokens = whisper.tokens if whisper else None
-        return Family(name, Meets(demands), channel, FixedSnr(), SNRS_DB, steps, tokens, exact=False)
+        return Family(name, Meets(demands), channel, _REFINING, SNRS_DB, steps, tokens, exact=False)
 
     families = (
         family("white-box", channels.file, 0, 1000),
@@ -143,10 +157,10 @@ def white_box_families(bundle: Bundle, whisper: Whisper | None) -> dict[str, Fam
 
 
 def listener_families(bundle: Bundle) -> dict[str, Family]:
-    """On the veto alone, which is cheap enough for a CPU."""
-    loss = Meets([KnownGate(bundle).believed])
+    """On the veto alone, at a twentieth of the cost of a step on everything."""
+    loss = Meets([Demand(KnownGate(bundle).believed)])
     return {
-        name: Family(name, loss, channel, FixedSnr(), SNRS_DB, 200, exact=False)
+        name: Family(name, loss, channel, FixedSnr(), SNRS_DB, 300, exact=False)
         for name, channel in (("listener", channels.file), ("listener-room", channels.room))
     }
 

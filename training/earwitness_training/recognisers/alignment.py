@@ -2,6 +2,7 @@
 
 from typing import NamedTuple
 
+import numpy as np
 from keras import ops
 
 from earwitness.arrays import Tensor
@@ -9,6 +10,7 @@ from earwitness.ctc import BLANK, CLASSES
 from earwitness_training import backend
 
 _NEVER = -1e4  # a log probability; infinity has no gradient
+SILENCE = np.where(np.arange(CLASSES) == BLANK, 0, _NEVER).astype(np.float32)  # a step that costs nothing
 
 
 class Texts(NamedTuple):
@@ -38,8 +40,7 @@ def text_nats(log_probs: Tensor, texts: Texts, sharpness: float | None = None) -
     pairs = ops.stack([texts.labels, ops.full_like(texts.labels, BLANK)], axis=-1)
     lattice = ops.pad(ops.reshape(pairs, (clips, -1)), ((0, 0), (1, 0)), constant_values=BLANK)
     skip = ops.where(lattice != _later(lattice, 2, BLANK), 0.0, _NEVER)
-    silent = _NEVER * (1 - ops.one_hot(BLANK, CLASSES))
-    heard = ops.where(inside(texts, width) > 0, log_probs * (sharpness or 1), silent)
+    heard = ops.where(inside(texts, width) > 0, log_probs * (sharpness or 1), SILENCE)
     emissions = ops.einsum("ctk,csk->tcs", heard, ops.one_hot(lattice, CLASSES))
 
     def either(*ways: Tensor) -> Tensor:
