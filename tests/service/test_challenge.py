@@ -194,6 +194,20 @@ def test_a_right_answer_that_the_gate_blocks_releases_nothing_and_is_an_attack(r
     assert (last.reason, last.alert, room.passed, room.loop.session.strict) == ("adversarial", True, [], True)
 
 
+def test_a_right_answer_that_is_narrowly_vetoed_fails_with_no_alarm(room, monkeypatch):
+    room.command()
+    judge = Utterance.judge
+    vetoed = {"accepted": False, "reason": "unsupported"}
+    monkeypatch.setattr(Utterance, "judge", lambda *given, **more: replace(judge(*given, **more), **vetoed))
+    last = room.hear(said(*ASKED), quiet(2)).outcomes[-1]
+    assert (last.reason, last.alert, room.passed, room.loop.session.strict) == (
+        "unconfirmed",
+        False,
+        [],
+        False,
+    )
+
+
 def test_an_answer_that_only_the_strict_gate_blocks_does_not_prolong_the_strict_time(room, monkeypatch):
     room.command().loop.session.alarm()
     due_s, judge = room.loop.seconds + STRICT_S, Utterance.judge

@@ -7,12 +7,13 @@ import subprocess
 import time
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 import builders
 import rig
 from earwitness.service.listen.pace import Pace
-from earwitness.service.listen.sources import from_pipe
+from earwitness.service.listen.sources import Block, batched, from_pipe
 
 HOME = "--seed=0", "--commands", str(builders.UNMARKED_GRAMMAR)
 
@@ -29,6 +30,18 @@ def read(waits_s):
     blocks = [(block, now[0]) for block in from_pipe(pipe(), lambda: now[0]) if len(block.samples)]
     lags_s = [block.captured_at and at - block.captured_at for block, at in blocks]
     return lags_s, [n for n, (block, _) in enumerate(blocks) if block.after_gap]
+
+
+@pytest.mark.parametrize(
+    ("live", "idle", "sizes"), [(True, True, [5, 1, 1, 3]), (True, False, [1] * 10), (False, True, [1] * 10)]
+)
+def test_idle_live_blocks_are_joined_whole_and_never_across_a_gap(live, idle, sizes):
+    blocks = [Block(np.float32([at]), 1.0 + at if live else None, after_gap=at == 6) for at in range(10)]
+    joined = list(batched(iter(blocks), lambda: idle))
+    assert [len(each.samples) for each in joined] == sizes
+    assert np.concatenate([each.samples for each in joined]).tolist() == list(range(10))
+    assert [each.samples[0] for each in joined if each.after_gap] == [6]
+    assert all(each.captured_at == (1 + each.samples[-1] if live else None) for each in joined)
 
 
 WRITERS = {"steady": [0.1] * 20, "arecord": [0.125, 0.125, 0.125, 0.125, 0] * 4, "parec": [2] + [0] * 19}

@@ -10,8 +10,6 @@ from earwitness.audio.voice_activity import FRAME_SAMPLES, SETTLING_FRAMES, Fram
 # Why a stretch of the stream can't be trusted: audio was lost in it, or the device itself was talking.
 Damage = Literal["gap", "loudspeaker"]
 
-_BATCH_FRAMES = 16  # less than the shortest utterance with its end silence, so that no verdict is later
-
 
 class Tape:
     """Positions count frames from the start of the stream."""
@@ -32,11 +30,11 @@ class Tape:
     def __getitem__(self, position: int) -> Frame:
         return self._frames[position - self._oldest]
 
-    def add(self, samples: Floats, hurry: bool = True) -> None:
-        """Take 16 kHz mono samples within ±1. Without `hurry` they wait for a batch, which costs less."""
+    def add(self, samples: Floats, patience: int = 1) -> None:
+        """Take 16 kHz mono samples within ±1. It costs less if they wait to fill `patience` frames."""
         self._waiting = np.concatenate([self._waiting, samples], dtype=np.float32)
         # Only what follows a stream's first sound can tell whether it was speech or the room.
-        least = (1 if hurry else _BATCH_FRAMES) if self.end else SETTLING_FRAMES
+        least = max(1, patience) if self.end else SETTLING_FRAMES
         if len(self._waiting) >= least * FRAME_SAMPLES:
             self._measure()
 

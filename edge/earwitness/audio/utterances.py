@@ -90,10 +90,10 @@ class Cutter:
         return self._cut(self._run) if self._run else None
 
     @property
-    def pausing(self) -> bool:
-        """Whether it has probably ended, so that judging it now is seldom wasted."""
-        wait = max(_TAIL_FRAMES, _PAUSE_SHARE * self._short_pause)
-        return self._run is not None and self._now - self._run.last >= wait
+    def until_pausing(self) -> float:
+        """The fewest frames before it has probably ended, and judging it is seldom wasted. 0 if it has."""
+        wait = max(_TAIL_FRAMES, math.ceil(_PAUSE_SHARE * self._short_pause))
+        return max(0, min(wait, self._short_pause) - (self._now - self._run.last)) if self._run else math.inf
 
     @property
     def oldest_needed(self) -> int:

@@ -36,7 +36,9 @@ def _source(args: argparse.Namespace, config: Config, daemon: Daemon) -> sources
         blocks = sources.stream_raw(args.input, config.microphone)
     else:
         blocks = stream_audio(args.input, config.microphone.channel)
-    return sources.from_recording(blocks) if _is_plain_file(args.input) else sources.from_pipe(blocks)
+    if _is_plain_file(args.input):
+        return sources.from_recording(blocks)
+    return sources.batched(sources.from_pipe(blocks), lambda: daemon.dialogue.idle)
 
 
 def run(args: argparse.Namespace) -> int:

@@ -20,6 +20,7 @@ MAX_LAG_S = 2.0  # further behind a live stream than this, utterances are refuse
 _CAUGHT_UP_S = 0.1
 _USUAL_TALKER_DB = -20.0  # until a command has been heard
 _DROWNED_DB, _DROWNED_BY_TALK_DB = 6.0, 12.0  # how near the talker a steady noise must be, and any other
+_IDLE_FRAMES = 16  # less than the shortest utterance with its end silence, so that no verdict is later
 _WAKE_FRAMES = 60  # for this long, a new sound may be the wake phrase
 
 
@@ -87,12 +88,12 @@ class Loop:
         self._samples += len(samples)
         if loudspeaker:
             self._tape.spoil("loudspeaker", len(samples))
-        self._tape.add(samples, hurry=not self.idle)
+        self._tape.add(samples, self._patience())
         self._behind = lag_s is not None and lag_s > MAX_LAG_S
         outcomes = [*self._spot(), *self._conclude_all(self._cutter.advance(self._tape.end))]
         if (cut := self._cutter.current) and self._worth_hearing(cut):
             self._hear(cut)
-            if lag_s is not None and lag_s < _CAUGHT_UP_S and self._cutter.pausing:
+            if lag_s is not None and lag_s < _CAUGHT_UP_S and not self._cutter.until_pausing:
                 self._judge(cut)
         self._tape.forget(self._cutter.oldest_needed)
         return outcomes
@@ -149,6 +150,13 @@ class Loop:
             from earwitness.service.listen import spotter
 
             self._spotter = spotter.Spotter(self._tape, self.session.guard.recogniser, grammar.templates.wake)
+
+    def _patience(self) -> int:
+        """How many frames can wait to be heard together without making anything late."""
+        if self.idle:
+            return _IDLE_FRAMES
+        cut = self._cutter.current
+        return int(min(_IDLE_FRAMES, self._cutter.until_pausing)) if cut and self._heeds(cut) else 1
 
     def _seconds_at(self, frame: int) -> float:
         return min(self._origin + frame * FRAME_SAMPLES, self._samples) / RATE

@@ -38,18 +38,39 @@ class Block(NamedTuple):
 Source: TypeAlias = Generator[Block, None, None]
 
 
-def _blocks(microphone: Microphone, frames: Frames, idle: Callable[[], bool]) -> Source:
-    """From `frames` on. Waking costs more than listening, so a quiet room is heard in batches."""
-    resampler, batch = Resampler(microphone.rate), [frames]
+def batched(blocks: Iterator[Block], idle: Callable[[], bool], *, sleeps: bool = False) -> Source:
+    """Live blocks, joined while nobody speaks to the device, as waking the loop costs more than listening.
+
+    It `sleeps` while a batch gathers, which only a source that times its own blocks allows.
+    """
+    batch: list[Block] = []
+
+    def joined() -> Block:
+        samples = np.concatenate([each.samples for each in batch])
+        whole = batch[-1]._replace(samples=samples, after_gap=batch[0].after_gap)
+        batch.clear()
+        return whole
+
+    for block in blocks:
+        if batch and block.after_gap:
+            yield joined()
+        batch.append(block)
+        if len(batch) == _IDLE_BLOCKS or block.captured_at is None or block.after_gap or not idle():
+            yield joined()
+            if sleeps and block.captured_at and idle():
+                time.sleep(max(0.0, block.captured_at + (_IDLE_BLOCKS + 0.2) * BLOCK_S - time.monotonic()))
+    if batch:
+        yield joined()
+
+
+def _blocks(microphone: Microphone, frames: Frames) -> Source:
+    """From `frames` on."""
+    resampler = Resampler(microphone.rate)
     while True:
-        whole = not any(each.after_gap for each in batch[1:])
-        for run in [batch] if whole else [[each] for each in batch]:
-            samples = np.concatenate([each.samples[:, microphone.channel] for each in run])
-            yield Block(resampler.feed(samples), run[-1].captured_at, run[0].after_gap)
-        count = _IDLE_BLOCKS if idle() else 1
-        if count > 1:
-            time.sleep(max(0.0, batch[-1].captured_at + (count + 0.2) * BLOCK_S - time.monotonic()))
-        batch = [microphone.read() for _ in range(count)]
+        yield Block(
+            resampler.feed(frames.samples[:, microphone.channel]), frames.captured_at, frames.after_gap
+        )
+        frames = microphone.read()
 
 
 def from_microphone(
@@ -63,7 +84,7 @@ def from_microphone(
                 frames = microphone.read()
                 log.info("listening to %s", microphone)
                 report(None)
-                yield from _blocks(microphone, frames, idle)
+                yield from batched(_blocks(microphone, frames), idle, sleeps=True)
         except MicrophoneError as error:
             report(str(error))
         while True:
