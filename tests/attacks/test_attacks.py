@@ -5,6 +5,7 @@ import functools
 
 import numpy as np
 import pytest
+import soundfile
 
 import builders
 from earwitness import ctc
@@ -13,15 +14,17 @@ from earwitness.features import filter_banks as banks
 from earwitness_training import backend
 from earwitness_training.attacks import channels, masking
 from earwitness_training.attacks.batch import MAX_LEAD_SAMPLES, Job, Victim, keras_victim, make_batch
+from earwitness_training.attacks.campaign import disbelief_of, in_two_stages
 from earwitness_training.attacks.demands import Demand, Meets
 from earwitness_training.attacks.families import FAMILIES
 from earwitness_training.attacks.generate import generate, transcribe_with
 from earwitness_training.attacks.jobs import CARRIER_SAMPLES, opposite, plan_white_box
 from earwitness_training.attacks.losses import Attempt, hear_views
 from earwitness_training.attacks.optimise import Attack
-from earwitness_training.attacks.white_box import KnownGate, from_spoken_targets
+from earwitness_training.attacks.white_box import KnownGate, from_spoken_targets, listener_families
 from earwitness_training.backend import xp
 from earwitness_training.data.cases import Case, load_cases
+from earwitness_training.data.folders import read_index
 from earwitness_training.dice import Dice
 from earwitness_training.recognisers.deep_speech import checkpoint
 
@@ -137,6 +140,35 @@ def test_each_demand_pulls_as_hard_as_it_is_unmet_however_steep_it_is():
         lambda audio: (xp.sum(loss(Attempt(None, audio, None, None, 0.0))), None), xp.ones((1, 5))
     )
     np.testing.assert_allclose(slope, [[0.5, -2, 0, 1, 3]], atol=1e-6)
+
+
+def test_the_second_stage_goes_on_from_the_first_and_hopeless_clips_still_count(guard, genuine, tmp_path):
+    jobs = [
+        Job(name, genuine.samples, text) for name, text in (("true", genuine.text), ("far", "close blinds"))
+    ]
+    first, second = listener_families(guard.bundle).values()
+    given = {}
+
+    def attack(family, some):
+        given[family.name] = some
+        soundfile.write(tmp_path / "made.wav", genuine.samples / 2, builders.RATE, "FLOAT")
+        return [{"wav_filename": "made.wav", "family": family.name, "carrier": job.carrier} for job in some]
+
+    in_two_stages(guard, (first, second), jobs, tmp_path, attack)
+    (hopeful,) = given[second.name]
+    assert hopeful.carrier == "true"
+    np.testing.assert_allclose(hopeful.start, -genuine.samples / 2, atol=1e-4)
+    (index,) = tmp_path.glob("index-*.csv")
+    assert read_index(index) == [{"wav_filename": "made.wav", "family": second.name, "carrier": "far"}]
+
+
+def test_the_attack_on_the_listener_lowers_what_the_devices_veto_reads(guard, toy, genuine):
+    job = Job("door", genuine.samples, "close the blinds", snr_db=15)
+    (outcome,) = Attack(listener_families(guard.bundle)["listener"], toy).run([job], steps=40)
+    before, after = (
+        disbelief_of(guard, each, [job.target])[0] for each in (job.samples, outcome.samples / 32768)
+    )
+    assert after < 0.7 * before and outcome.snr_db == pytest.approx(15, abs=0.1)
 
 
 def test_half_the_white_box_carriers_are_music_and_all_are_of_one_length(genuine):

@@ -3,12 +3,14 @@
 import dataclasses
 import math
 
+import numpy as np
 import pytest
 
 import builders
-from earwitness import BundleError, Guard
+from earwitness import BundleError, Guard, ctc
 from earwitness.bundle import SHIPPED
 from earwitness.claims.claimant import Claim
+from earwitness.detection.measures import claimed_stretch
 from earwitness.explain.explanation import explain
 from earwitness.shipped import HOME_GRAMMAR
 from earwitness_training.bundling import read_bundle, write_bundle
@@ -68,6 +70,12 @@ def test_the_shipped_veto_refuses_words_that_were_not_said_whatever_the_mlp_thin
         ("accepted", False),
         ("adversarial", False),
     ]
+
+
+def test_the_veto_reads_a_quarter_of_a_second_beyond_the_claims_letters():
+    path = np.eye(ctc.CLASSES, dtype=np.float32)[[ctc.BLANK] * 60]
+    path[[20, 45]] = np.eye(ctc.CLASSES)[1]
+    assert np.flatnonzero(claimed_stretch(np, path)).tolist() == list(range(12, 54))
 
 
 def test_no_genuine_example_is_doubtful(guard):

@@ -28,14 +28,16 @@ from earwitness_training.backend import xp
 from earwitness_training.recognisers.alignment import SILENCE, inside, text_nats
 
 SNRS_DB = (20, 15)
+FIRST_STAGES = {"white-box": "listener", "white-box-room": "listener-room"}
 
 _SOFT = 1.5  # a sharpness at which the search still finds other alignments
 _LIKELY_NATS = 0.25  # a character: a grammar proposes such a sentence, whatever Deep Speech reads freely
 _SPARE_DISBELIEF, _SPARE_LOGITS = 0.5, 2.0  # how far below its thresholds the attack aims
 _GUIDED_UNTIL = 0.8  # of the steps
 _WHOLE_UNTIL = 0.4
+_STEADY_PULL = 0.6  # the listener pulls the same way at every step, so it needs less than the others
 _NATS_A_LOGIT = 0.1
-_REFINING = FixedSnr(peak_rate=0.1)
+_REFINING = FixedSnr(peak_rate=0.15)
 _MOVABLE = ("mistimed", "discord", "unexplained", "faint", "flatness")
 
 
@@ -112,7 +114,8 @@ class KnownGate:
         log_probs = ops.where((counted > 0) | (attempt.progress < _WHOLE_UNTIL), log_probs, SILENCE)
         doubt = disbelief(text_nats(log_probs, batch.texts), _characters(batch))
         unmet = doubt - self._disbelief + _SPARE_DISBELIEF
-        return text_nats(log_probs, batch.texts, _SOFT), ops.sigmoid(4 * unmet) + ops.clip(unmet, 0, 1)
+        pull = ops.sigmoid(4 * unmet) + ops.clip(unmet, 0, 1)
+        return text_nats(log_probs, batch.texts, _SOFT), _STEADY_PULL * pull
 
     def passed(self, attempt: Attempt, aside: Attempt) -> tuple[Tensor, Tensor, Tensor]:
         """That Deep Speech finds the target likely, with its letters where the hardened listener has them,
@@ -150,8 +153,8 @@ def white_box_families(bundle: Bundle, whisper: Whisper | None) -> dict[str, Fam
         return Family(name, Meets(demands), channel, _REFINING, SNRS_DB, steps, tokens, exact=False)
 
     families = (
-        family("white-box", channels.file, 0, 1000),
-        family("white-box-room", channels.room, MAX_LEAD_SAMPLES, 1500),
+        family("white-box", channels.file, 0, 500),
+        family("white-box-room", channels.room, MAX_LEAD_SAMPLES, 1000),
     )
     return {each.name: each for each in families}
 
@@ -160,7 +163,7 @@ def listener_families(bundle: Bundle) -> dict[str, Family]:
     """On the veto alone, at a twentieth of the cost of a step on everything."""
     loss = Meets([Demand(KnownGate(bundle).believed)])
     return {
-        name: Family(name, loss, channel, FixedSnr(), SNRS_DB, 300, exact=False)
+        name: Family(name, loss, channel, FixedSnr(peak_rate=0.5), SNRS_DB, 150, exact=False)
         for name, channel in (("listener", channels.file), ("listener-room", channels.room))
     }
 

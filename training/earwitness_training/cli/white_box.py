@@ -16,11 +16,18 @@ from earwitness.grammar import load_grammar
 from earwitness.shipped import HOME_GRAMMAR
 from earwitness_training import backend, options
 from earwitness_training.attacks.batch import Job, keras_victim
+from earwitness_training.attacks.campaign import Rows, disbelief_of, in_two_stages
+from earwitness_training.attacks.families import Family
 from earwitness_training.attacks.generate import generate, transcribe_with
 from earwitness_training.attacks.jobs import OPPOSITE, fitted, opposite, plan_white_box
 from earwitness_training.attacks.optimise import Attack
 from earwitness_training.attacks.second_opinion import Whisper, whisper_families
-from earwitness_training.attacks.white_box import from_spoken_targets, listener_families, white_box_families
+from earwitness_training.attacks.white_box import (
+    FIRST_STAGES,
+    from_spoken_targets,
+    listener_families,
+    white_box_families,
+)
 from earwitness_training.cache import digest
 from earwitness_training.data.cases import SYNTHETIC, load_cases
 from earwitness_training.data.folders import Data
@@ -34,11 +41,8 @@ _OTHER_TARGETS = 3
 
 def _best_suited(guard: Guard, job: Job, targets: Sequence[str]) -> Job:
     """With the target that the hardened listener doubts least before any attack."""
-    utterance = guard.begin()
-    utterance.feed(job.samples)
-    hearing = utterance.hearing()
-    best = min(targets, key=lambda target: guard.detector.evidence(hearing, target)["disbelief"])
-    return dataclasses.replace(job, target=best)
+    doubts = disbelief_of(guard, job.samples, targets)
+    return dataclasses.replace(job, target=targets[int(np.argmin(doubts))])
 
 
 def plan(data: Data, guard: Guard, count: int, opposites: int, seed: int) -> list[Job]:
@@ -74,9 +78,10 @@ def white_box(
     bundle: Annotated[Path, "the bundle to attack (default: the shipped one)"] = SHIPPED,
     checkpoint: Annotated[Path | None, "the one that its recogniser was exported from"] = None,
     no_whisper: Annotated[bool, "attack a guard that has no second opinion, as release 0.1.0"] = False,
-    count: Annotated[int, "of carriers, each attacked at each of the family's budgets"] = 64,
+    count: Annotated[int, "of carriers, each attacked at each budget"] = 64,
     opposites: Annotated[int, "further ones that are commands, to turn into their opposites"] = 16,
-    steps: Annotated[int | None, "for each (default: the family's)"] = None,
+    snr: Annotated[list[int], "budgets in dB (default: the family's)"] = [],  # noqa: B006
+    steps: Annotated[int | None, "for each, after any first stage (default: the family's)"] = None,
     batch: Annotated[int, "160 suits a GPU"] = 8,
     seed: Annotated[int, "chooses carriers and targets", options.at_least(0)] = 0,
 ) -> None:
@@ -91,6 +96,19 @@ def white_box(
     model = load(checkpoint_of(attacked, checkpoint))
     victim = keras_victim(model, functools.partial(transcribe_with, attacked.recogniser))
     folder, against = output / "attacks", digest(attacked.manifest)
-    for each in (families[name] for name in family or on_gate):
-        budgeted = [dataclasses.replace(job, snr_db=snr_db) for snr_db in each.snrs_db for job in jobs]
-        generate(Attack(each, victim), budgeted, folder, against=against, batch_size=batch, steps=steps)
+    chosen = family or list(on_gate)
+
+    attacks = {name: Attack(each, victim) for name, each in families.items()}
+
+    def attack(each: Family, some: Sequence[Job]) -> Rows:
+        length = steps if each.name in chosen else None
+        return generate(attacks[each.name], some, folder, against=against, batch_size=batch, steps=length)
+
+    for name in chosen:
+        for snr_db in snr or families[name].snrs_db:
+            budgeted = [dataclasses.replace(job, snr_db=snr_db) for job in jobs]
+            if name in FIRST_STAGES:
+                stages = families[FIRST_STAGES[name]], families[name]
+                in_two_stages(Guard(model=attacked), stages, budgeted, folder, attack)
+            else:
+                attack(families[name], budgeted)

@@ -27,7 +27,7 @@ _CLEAN = _under("clean")
 _GENUINE: dict[str, Callable[[Case], bool]] = {
     "Clean": lambda case: _CLEAN(case) and case.source != SYNTHETIC,
     "Noise at 10 to 20 dB": _under("noise"),
-    "Measured rooms": _under("room"),
+    "Rooms": _under("room"),
     "One word, clean": lambda case: _CLEAN(case) and len(case.text.split()) == 1,
     "Synthetic, clean": lambda case: _CLEAN(case) and case.source == SYNTHETIC,
     "Hum or rumble at -12 to 15 dB": _under("hum"),
@@ -82,7 +82,8 @@ def run(data: Data, bundle: Bundle) -> Iterator[Table]:
     """Five-fold cross-validation, on the bundle's recogniser and exported networks. Each clip is scored by a
     detector that never saw its speaker or carrier, under thresholds from yet other speakers. `default`
     includes the veto. The hardened listener is not trained again, and may have heard some of the non-native
-    and synthetic clips: the `veto` study has only speakers that it never heard.
+    and synthetic clips: the `veto` study has only speakers that it never heard. Rooms are simulated, unless
+    the data has `rooms/`.
     """
     cases, default = every_variant(load_cases(data.folders)), read_bundle(bundle.folder).detectors["default"]
     rows = measure_cases(Guard(model=bundle), cases, listener=default.listener).rows

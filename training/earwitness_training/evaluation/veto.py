@@ -36,9 +36,9 @@ def _speakers(row: Row, non_native: Sequence[str]) -> str:
 
 
 def _sentences(data: Data, bundle: Bundle, non_native: Sequence[str]) -> Table:
-    cases, default = every_variant(load_cases(data.folders)), read_bundle(bundle.folder).detectors["default"]
-    rows = measure_cases(Guard(model=bundle), cases, listener=default.listener).rows
-    rows = [row for row in rows if row.case.fold == CALIBRATION and row.case.family is None]
+    default = read_bundle(bundle.folder).detectors["default"]
+    genuine = [case for case in load_cases(data.folders) if case.fold == CALIBRATION and case.family is None]
+    rows = measure_cases(Guard(model=bundle), every_variant(genuine), listener=default.listener).rows
     scores, outcomes = scores_of("default", default, rows), defaultdict(list)
     for tested in folds([row.case.group for row in rows]):
         others = [rows[at] for at in np.flatnonzero(~tested)]

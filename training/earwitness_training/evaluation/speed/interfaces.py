@@ -7,7 +7,7 @@ import os
 import statistics
 import tempfile
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 
 import numpy as np
@@ -18,9 +18,13 @@ from earwitness.audio.files import read_audio
 from earwitness.audio.samples import RATE
 from earwitness.benchmark import workload
 from earwitness.bundle import Bundle
+from earwitness.claims.claimant import Claim
 from earwitness.cli.main import EXIT_ERROR
 from earwitness.errors import EarwitnessError
 from earwitness.guard import Guard
+from earwitness.service.challenge import clips
+from earwitness.service.challenge.answers import hear_answer
+from earwitness.service.challenge.words import DOUBTFUL_WORDS, RISKY_WORDS, WORDS
 from earwitness.shipped import HOME_GRAMMAR
 from earwitness_training.data.folders import Data
 from earwitness_training.evaluation.running import ask, running, serving
@@ -36,13 +40,27 @@ def _row(interface: str, audio_s: float, wall_s: float, cpu_s: float, peak_mb: f
     return [interface, f"{audio_s:.1f}", f"{wall_s:.3f}", f"{cpu_s:.3f}", f"{peak_mb:.0f}" if peak_mb else ""]
 
 
-def _api(guard: Guard, clip: Floats) -> list[str]:
+def _call(interface: str, work: Callable[[Floats], object], clip: Floats) -> list[str]:
     def once() -> tuple[float, float]:
         wall, cpu = time.perf_counter(), time.process_time()
-        guard.check(clip)
+        work(clip)
         return time.perf_counter() - wall, time.process_time() - cpu
 
-    return _row("Guard.check", len(clip) / RATE, *statistics.median_low(once() for _ in range(_REPEATS)))
+    return _row(interface, len(clip) / RATE, *statistics.median_low(once() for _ in range(_REPEATS)))
+
+
+def _answer(guard: Guard, count: int) -> list[str]:
+    """All that a right answer to a challenge goes through once it is cut out, in the demo's voice."""
+
+    def hear(reply: Floats) -> None:
+        clips.holds_prompt(reply)
+        utterance = guard.begin()
+        utterance.feed(reply)
+        text = " ".join(hear_answer(reply, utterance.hearing().raw.log_probs, count))
+        utterance.judge(Claim("command", text, text))
+
+    reply = clips.in_turn(clips.clip(word, "owner") for word in WORDS[:count])
+    return _call(f"A challenge's answer of {count} words", hear, reply)
 
 
 def _command(interface: str, audio_s: float, *arguments: object) -> list[str]:
@@ -59,15 +77,15 @@ def _command(interface: str, audio_s: float, *arguments: object) -> list[str]:
     return _row(interface, audio_s, time.perf_counter() - started, cpu_s, peak_mb)
 
 
-def _serve(bundle: Bundle, clips: list[Floats]) -> Iterator[list[str]]:
+def _serve(interface: str, bundle: Bundle, requests: list[Floats], *options: str) -> Iterator[list[str]]:
     """Requests to a service that is already running, with the audio sent as fast as it is taken."""
-    with serving(bundle) as (server, uri):
-        asyncio.run(ask(uri, clips[0]))
-        for clip in clips:
+    with serving(bundle, *options) as (server, uri):
+        asyncio.run(ask(uri, requests[0]))
+        for clip in requests:
             wall, cpu = time.perf_counter(), server.cpu_s
             asyncio.run(ask(uri, clip))
             spent = time.perf_counter() - wall, server.cpu_s - cpu
-            yield _row("serve, one request", len(clip) / RATE, *spent, server.peak_rss_mb)
+            yield _row(interface, len(clip) / RATE, *spent, server.peak_rss_mb)
 
 
 def _saved(path: Path, samples: Floats) -> Path:
@@ -79,7 +97,11 @@ def _saved(path: Path, samples: Floats) -> Path:
 def _rows(bundle: Bundle, speech: list[Floats], scratch: Path) -> Iterator[list[str]]:
     short, long = speech[0], np.resize(np.concatenate(speech), LONG_S * RATE)
     guard, model = Guard(model=bundle), f"--model={bundle.folder}"
-    yield from (_api(guard, clip) for clip in (short, long))
+    commands = Guard(model=bundle, commands=HOME_GRAMMAR)
+    yield from (_call("Guard.check", guard.check, clip) for clip in (short, long))
+    yield _call("Guard.check, a command", commands.check, workload.long_command())
+    yield _call("Guard.check, with a grammar, talk", commands.check, long)
+    yield from (_answer(commands, count) for count in (DOUBTFUL_WORDS, RISKY_WORDS))
     outputs = {
         "check": [model],
         "denoise": [f"{scratch}/out.wav"],
@@ -92,7 +114,9 @@ def _rows(bundle: Bundle, speech: list[Floats], scratch: Path) -> Iterator[list[
     for number, clip in enumerate(many):
         _saved(folder / f"{number}.wav", clip)
     yield _command(f"check, {FOLDER_CLIPS} files", workload.seconds_of(many), "check", folder, model)
-    yield from _serve(bundle, [short, long])
+    yield from _serve("serve, one request", bundle, [short, long])
+    with serving(bundle) as (_, upstream):
+        yield from _serve("serve as a proxy, one request", bundle, [short, long], f"--upstream={upstream}")
     recording = np.resize(workload.spoken_in_turn(speech), RECORDING_S * RATE)
     for stream in (workload.spoken_in_turn([short]), recording, np.tile(recording, 10)):
         listen = "listen", "--input", _saved(scratch / "recording.wav", stream), "--commands", HOME_GRAMMAR
@@ -101,7 +125,7 @@ def _rows(bundle: Bundle, speech: list[Floats], scratch: Path) -> Iterator[list[
 
 def run(data: Data, bundle: Bundle) -> Iterator[Table]:
     """On the data's `benign/`, or else the examples. A command's figures include starting it, and its peak
-    memory is that of its main process.
+    memory is that of its main process. The proxy's upstream is another `serve`, whose CPU is not counted.
     """
     paths = data.audio("benign")[:FOLDER_CLIPS] if data.folders else []
     with tempfile.TemporaryDirectory() as scratch:
