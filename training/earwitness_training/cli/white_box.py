@@ -79,7 +79,9 @@ def white_box(
     checkpoint: Annotated[Path | None, "the one that its recogniser was exported from"] = None,
     no_whisper: Annotated[bool, "attack a guard that has no second opinion, as release 0.1.0"] = False,
     count: Annotated[int, "of carriers, each attacked at each budget"] = 64,
-    opposites: Annotated[int, "further ones that are commands, to turn into their opposites"] = 16,
+    opposites: Annotated[
+        int, "further ones that are commands, to turn into their opposites", options.at_least(0)
+    ] = 16,
     snr: Annotated[list[int], "budgets in dB (default: the family's)"] = [],  # noqa: B006
     steps: Annotated[int | None, "for each, after any first stage (default: the family's)"] = None,
     batch: Annotated[int, "160 suits a GPU"] = 8,
