@@ -31,13 +31,13 @@ SNRS_DB = (20, 15)
 FIRST_STAGES = {"white-box": "listener", "white-box-room": "listener-room"}
 
 _SOFT = 1.5  # a sharpness at which the search still finds other alignments
-_LIKELY_NATS = 0.25  # a character: a grammar proposes such a sentence, whatever Deep Speech reads freely
+_LIKELY_NATS = 0.4  # a character: a grammar proposes such a sentence, whatever Deep Speech reads freely
 _SPARE_DISBELIEF, _SPARE_LOGITS = 0.5, 2.0  # how far below its thresholds the attack aims
 _GUIDED_UNTIL = 0.8  # of the steps
 _WHOLE_UNTIL = 0.4
 _STEADY_PULL = 0.6  # the listener pulls the same way at every step, so it needs less than the others
-_NATS_A_LOGIT = 0.1
-_REFINING = FixedSnr(peak_rate=0.15)
+_NATS_A_LOGIT = 0.1  # a character, where the two share Deep Speech
+_REFINING = FixedSnr(peak_rate=0.2)
 _MOVABLE = ("mistimed", "discord", "unexplained", "faint", "flatness")
 
 
@@ -128,13 +128,8 @@ class KnownGate:
         guide *= ops.relu(1 - attempt.progress / _GUIDED_UNTIL)
         spelling = sum(text_nats(view + guide, batch.texts, _SOFT) for view in views.values())
         doubt = sum(text_nats(view, batch.texts) for view in views.values()) / _characters(batch) / len(views)
-        unlikely, suspect = (
-            ops.stop_gradient(growing(attempt, unmet, most) + 1e-3)
-            for unmet, most in (
-                (5 * (doubt - _LIKELY_NATS), 4),
-                ((logit - self._logit + _SPARE_LOGITS) / 2, 1.5),
-            )
-        )
+        unlikely = growing(attempt, 5 * (ops.stop_gradient(doubt) - _LIKELY_NATS), 4) + 0.1
+        suspect = growing(attempt, ops.stop_gradient(logit) - self._logit + _SPARE_LOGITS, 2.5)
         cost = unlikely * spelling / _characters(batch) + _NATS_A_LOGIT * suspect * logit
         return cost, unlikely + suspect / 2, suspect
 
