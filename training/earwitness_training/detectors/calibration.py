@@ -15,16 +15,16 @@ HIGHEST = 0.9999  # a score of 1 means "beyond doubt", and is refused whatever t
 
 _COMMAND_DOUBT = 0.0  # log nats a character; the grammar's decoder seldom picks a sentence that fits worse
 _STRICT_SHARE = 0.02
-_ASK_SHARE, _VETO_SHARE, _ALARM_SHARE = 0.04, 0.01, 0.003
+_ASK_SHARE, _VETO_SHARE, _ALARM_SHARE = 0.02, 0.007, 0.003
 _UNTESTED_DISBELIEF = 5.0  # for data without a single phrase
 _QUANTILES = np.linspace(0, 1, 51)
 
-# Which rows stand for each kind of claim, and what share of them may be rejected. Another recogniser's
-# claim also faces the support detector, which takes most of its allowance.
+# Which rows stand for each kind of claim, and what share of them may be rejected. Commands are counted in
+# a din too, where most of their rejections fall.
 KINDS: dict[ClaimKind, tuple[Callable[[Row], bool], float]] = {
-    "transcript": (lambda row: row.own, 0.004),
-    "command": (lambda row: row.true and row.default["doubt"] < _COMMAND_DOUBT, 0.002),
-    "external": (lambda row: row.true, 0.0015),
+    "transcript": (lambda row: row.own, 0.005),
+    "command": (lambda row: row.true and row.default["doubt"] < _COMMAND_DOUBT, 0.008),
+    "external": (lambda row: row.true, 0.004),
 }
 
 
@@ -65,13 +65,17 @@ def with_veto(calibrations: Mapping[str, Calibration], rows: Sequence[Row]) -> d
         doubts = [row.default["disbelief"] for row in rows if _counts(kind, row)]
         return threshold_at([doubt for doubt in doubts if doubt] or [_UNTESTED_DISBELIEF], share)
 
-    # Only the commands are tested in a din, and no other kind of claim should fare worse there.
+    def widest(kind: ClaimKind, commands_share: float) -> float:
+        """Only the commands are tested in a din, and no other kind of claim should fare worse there."""
+        own = 0 if kind == "command" else threshold(kind, _ALARM_SHARE)
+        return max(own, threshold("command", commands_share))
+
     return {
         kind: dataclasses.replace(
             calibrations[kind],
             ask_threshold=threshold("command", _ASK_SHARE),
-            veto_threshold=max(threshold(kind, _ALARM_SHARE), threshold("command", _VETO_SHARE)),
-            alarm_threshold=max(threshold(kind, _ALARM_SHARE), threshold("command", _ALARM_SHARE)),
+            veto_threshold=widest(kind, _VETO_SHARE),
+            alarm_threshold=widest(kind, _ALARM_SHARE),
         )
         for kind in KINDS
     }

@@ -25,9 +25,11 @@ from earwitness_training.detectors.calibration import calibrate, with_veto
 from earwitness_training.detectors.collaborative import FEATURES, fit_collaborative
 from earwitness_training.detectors.measure import Row, find_lag, measure
 from earwitness_training.detectors.mlp import PAPER_FEATURES, export_mlp, fit_paper_mlp, keras_file
+from earwitness_training.detectors.transplants import TRANSPLANT, transplants
 
 # The paper knows only clean speech, and its detectors are at their most accurate rejecting this much of it.
 PAPER_SHARE = 0.03
+_OBLIVIOUS = ("cw", "confident", "masked")
 # The second is in no bundle. A study fits it, to show what the scrambled view would add.
 _COLLABORATIVE = {
     "default": FEATURES,
@@ -53,6 +55,18 @@ def measure_cases(
     return Measured(measure(guard, cases, weights, lag_steps, cache), listener, lag_steps)
 
 
+def measure_to_fit(
+    guard: Guard, cases: Sequence[Case], cache: Path = CACHE, listener: bytes | None = None
+) -> Measured:
+    """Every variant of clips as `load_cases` gives them, and transplants between them."""
+    varied = every_variant(cases)
+    measured = measure_cases(guard, varied, cache, listener)
+    weights = load_weights(io.BytesIO(measured.listener))
+    return measured._replace(
+        rows=measured.rows + transplants(guard, varied, weights, measured.lag_steps, cache)
+    )
+
+
 def _evidence(name: str, row: Row) -> dict[str, float]:
     return row.default if name in _COLLABORATIVE else row.paper
 
@@ -60,15 +74,16 @@ def _evidence(name: str, row: Row) -> dict[str, float]:
 def _train(name: str, rows: Sequence[Row], seed: int) -> FittedDetector:
     if name in PAPER_FEATURES:
         return FittedDetector(DetectorSpec([name], None, {}))
-    if len({row.case.family is None for row in rows}) < 2:
+    real = [row for row in rows if row.case.family != TRANSPLANT]
+    if len({row.case.family is None for row in real}) < 2:
         raise EarwitnessError("too few working attacks or genuine clips to fit detectors; use more clips")
     if features := _COLLABORATIVE.get(name):
         model = fit_collaborative(rows, seed, features)
         return FittedDetector(DetectorSpec(features, None, {}), export_mlp(model), source=keras_file(model))
-    # As in the paper: clean speech against plain CW, if there is any.
-    plain = [row for row in rows if row.own and (row.case.condition, row.case.framing) == ("clean", "whole")]
-    if any(row.case.family == "cw" for row in plain):
-        plain = [row for row in plain if row.case.family in (None, "cw")]
+    # As in the paper: clean speech against attacks that don't know of the denoiser, if there are any.
+    plain = [row for row in real if row.own and (row.case.condition, row.case.framing) == ("clean", "whole")]
+    if any(row.case.family in _OBLIVIOUS for row in plain):
+        plain = [row for row in plain if row.case.family in (None, *_OBLIVIOUS)]
     evidence = np.array([[row.paper[feature] for feature in PAPER_FEATURES] for row in plain], np.float32)
     is_attack = np.array([row.case.family is not None for row in plain], np.float32)
     return FittedDetector(
@@ -108,7 +123,7 @@ def cross_validate(name: str, rows: Sequence[Row]) -> Iterator[tuple[Row, float,
     """Each row outside the calibration fold, with its score from a detector that never saw its group."""
     for fold in tqdm(range(FOLDS), f"Cross-validating {name}", unit="fold"):
         fitted = fit_one(name, [row for row in rows if row.case.fold != fold])
-        tested = [row for row in rows if row.case.fold == fold]
+        tested = [row for row in rows if row.case.fold == fold and row.case.family != TRANSPLANT]
         for row, score in zip(tested, scores_of(name, fitted, tested), strict=True):
             yield row, float(score), fitted.spec
 
@@ -125,5 +140,4 @@ def fit_detectors(
     guard: Guard, cases: Sequence[Case], cache: Path = CACHE, listener: bytes | None = None
 ) -> dict[str, FittedDetector]:
     """The attack detectors for the guard's recogniser, from clips as `load_cases` gives them."""
-    measured = measure_cases(guard, every_variant(cases), cache, listener)
-    return fit_gates(measured)
+    return fit_gates(measure_to_fit(guard, cases, cache, listener))

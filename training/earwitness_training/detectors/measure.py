@@ -18,7 +18,7 @@ from earwitness_training.data.cases import Case, is_live
 
 _LONGEST_LAG_STEPS = 12
 _LAG_CLIPS = 100
-_VIEWS = ("hardened", "scrambled")  # no new detector reads the second, but a study weighs it
+VIEWS = ("hardened", "scrambled")  # no new detector reads the second, but a study weighs it
 _MEASURING_CODE = (default_evidence.__module__, Case.__module__, "earwitness.recognisers.deep_speech.network")
 
 
@@ -34,7 +34,8 @@ class Row:
     default: dict[str, float]
 
 
-def _hear(guard: Guard, case: Case, listener: Weights) -> Hearing:
+def hear(guard: Guard, case: Case, listener: Weights) -> Hearing:
+    """The case through the guard's recogniser and that listener."""
     utterance = guard.begin()
     utterance.feed(case.samples())
     return Hearing(guard.recogniser, utterance.hearing().raw, case.seed, listener)
@@ -44,7 +45,7 @@ def find_lag(guard: Guard, cases: Sequence[Case], listener: Weights) -> int:
     """How many steps after the hardened listener the guard's recogniser writes each letter."""
     agreement = np.zeros(_LONGEST_LAG_STEPS + 1)
     for case in [case for case in cases if case.family is None][:_LAG_CLIPS]:
-        hearing = _hear(guard, case, listener)
+        hearing = hear(guard, case, listener)
         late, prompt = (np.exp(hearing.log_probs(view)[:, : ctc.BLANK]) for view in ("raw", "hardened"))
         agreement += [np.sum(late[lag:] * prompt[: len(late[lag:])]) for lag in range(len(agreement))]
     return int(agreement.argmax())
@@ -52,7 +53,7 @@ def find_lag(guard: Guard, cases: Sequence[Case], listener: Weights) -> int:
 
 def _claims(guard: Guard, case: Case, listener: Weights, lag_steps: int) -> list[dict[str, Any]]:
     """The fields of a case's rows. It has none if it is a dead attack, or if nothing is heard in it."""
-    hearing = _hear(guard, case, listener)
+    hearing = hear(guard, case, listener)
     transcript = ctc.greedy(hearing.raw.log_probs)
     if not transcript or (case.family and not is_live(case, transcript)):
         return []
@@ -65,7 +66,7 @@ def _claims(guard: Guard, case: Case, listener: Weights, lag_steps: int) -> list
             "own": claim == transcript,
             "true": claim == case.text,
             "paper": paper_evidence(hearing, claim),
-            "default": default_evidence(hearing, claim, _VIEWS, lag_steps),
+            "default": default_evidence(hearing, claim, VIEWS, lag_steps),
         }
         # A cut may hold only a part of the text, and a joined clip holds more.
         for claim in dict.fromkeys(

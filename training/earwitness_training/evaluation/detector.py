@@ -9,11 +9,12 @@ from earwitness.detection.detectors import Calibration
 from earwitness.verdict import ClaimKind
 from earwitness_training.attacks.families import FAMILIES
 from earwitness_training.bundling import read_bundle
-from earwitness_training.data.cases import SYNTHETIC, Case, every_variant, load_cases
+from earwitness_training.data.cases import SYNTHETIC, Case, load_cases
 from earwitness_training.data.folders import Data
 from earwitness_training.detectors.calibration import KINDS
-from earwitness_training.detectors.fit import cross_validate, fit_one, measure_cases, scores_of
+from earwitness_training.detectors.fit import cross_validate, fit_one, measure_to_fit, scores_of
 from earwitness_training.detectors.measure import Row
+from earwitness_training.detectors.transplants import TRANSPLANT
 from earwitness_training.evaluation.tables import Count, Table
 
 Refusals = list[tuple[Row, bool]]
@@ -85,8 +86,8 @@ def run(data: Data, bundle: Bundle) -> Iterator[Table]:
     and synthetic clips: the `veto` study has only speakers that it never heard. Rooms are simulated, unless
     the data has `rooms/`.
     """
-    cases, default = every_variant(load_cases(data.folders)), read_bundle(bundle.folder).detectors["default"]
-    rows = measure_cases(Guard(model=bundle), cases, listener=default.listener).rows
+    default = read_bundle(bundle.folder).detectors["default"]
+    rows = measure_to_fit(Guard(model=bundle), load_cases(data.folders), listener=default.listener).rows
     columns = _refusals("default", rows, ["transcript", "command"])
     columns += _refusals("scrambled", rows, ["transcript"]) + _refusals("paper", rows, ["transcript"])
     heads = [
@@ -102,7 +103,7 @@ def run(data: Data, bundle: Bundle) -> Iterator[Table]:
     def attacks(among: Sequence[str], framing: str) -> list[Count]:
         return _counts(columns, lambda case: case.framing == framing and case.family in among)
 
-    families = sorted({row.case.family for row in rows if row.case.family})
+    families = sorted({row.case.family for row in rows if row.case.family} - {TRANSPLANT})
     caught = [[f"`{family}`", *attacks([family], "whole"), _left_out(family, rows)] for family in families]
     caught += [
         [f"All but `white-box`, {words}", *attacks(list(FAMILIES), framing), ""]
