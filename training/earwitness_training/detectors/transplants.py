@@ -7,6 +7,7 @@ so poorly that genuine ones would be refused.
 
 import dataclasses
 import functools
+import itertools
 from collections import defaultdict
 from collections.abc import Sequence
 from pathlib import Path
@@ -45,14 +46,14 @@ def pairs(cases: Sequence[Case]) -> list[tuple[Case, Case]]:
         members.sort(key=lambda case: (len(case.text) // 4, case.seed))
         found += [
             (carrier, dataclasses.replace(donor, condition="clean"))
-            for carrier, donor in zip(members, members[1:], strict=False)
+            for carrier, donor in itertools.pairwise(members)
             if Indel.normalized_similarity(carrier.text, donor.text) < _ALIKE
         ]
     return sorted(found, key=lambda pair: pair[0].seed)[:_MOST]
 
 
 def _fields(guard: Guard, carrier: Case, donor: Case, listener: Weights, lag_steps: int) -> dict[str, Any]:
-    """Of the pair's row, or nothing if too little is heard. The donor's letters are centred in the carrier."""
+    """Of the pair's row, or none if too little is heard. The donor's letters are centred in the carrier."""
     raw, donated = hear(guard, carrier, listener).raw, hear(guard, donor, listener).raw.log_probs
     spare = len(raw.log_probs) - len(donated)
     start = max(0, -spare) // 2
