@@ -13,10 +13,11 @@ from earwitness.detection.detectors import Calibration
 from earwitness.detection.measures import MEANINGS
 from earwitness_training.data.cases import Case, every_variant, load_cases
 from earwitness_training.data.conditions import CONDITIONS, Acoustics, rms
-from earwitness_training.data.splits import CALIBRATION
+from earwitness_training.data.splits import CALIBRATION, fold_of
 from earwitness_training.detectors import fit, measure
 from earwitness_training.detectors.calibration import KINDS, with_veto
 from earwitness_training.detectors.mlp import fit_mlp
+from earwitness_training.detectors.transplants import TRANSPLANT, transplants
 
 
 @pytest.fixture
@@ -87,6 +88,20 @@ def test_measuring_drops_dead_attacks_and_never_measures_twice(guard, data, monk
     assert fit.measure_cases(guard, cases, data / "cache") == measured
 
 
+def test_a_transplant_claims_another_clips_words_and_the_listener_doubts_them(guard, tmp_path):
+    group = next(name for name in "abcdef" if fold_of(name) != CALIBRATION)
+    held_out = next(name for name in map(str, range(99)) if fold_of(name) == CALIBRATION)
+    cases = [
+        Case(path, text, each) for path, text in builders.examples("genuine") for each in (group, held_out)
+    ]
+    rows = transplants(guard, cases, guard.detector.listener, guard.detector.spec.lag_steps, tmp_path)
+    said = {case.path: case.text for case in cases}
+    assert rows and {(row.case.family, row.case.group) for row in rows} == {(TRANSPLANT, group)}
+    for row in rows:
+        assert row.claim != said[row.case.path]
+        assert row.default["doubt"] < 0 and row.default["disbelief"] > 3.5
+
+
 def test_the_default_detector_learns_and_its_threshold_rejects_the_stated_share():
     random, rows = np.random.default_rng(0), []
     for at in range(3000):
@@ -119,7 +134,7 @@ def test_the_vetos_thresholds_leave_no_kind_of_claim_worse_off():
         return measure.Row(case, "a b", True, True, {}, {"disbelief": disbelief, "doubt": -1.0})
 
     rows = [row(at, 2 + at / 1000) for at in range(990)] + [row(at, 0.0) for at in range(5000)]
-    rows += [row(at, 5.0, "din") for at in range(10)]
+    rows += [row(at, 4 + at / 10, "din") for at in range(10)]
     calibrations = with_veto(dict.fromkeys(KINDS, Calibration(0.9, 0.5)), rows).values()
-    assert {each.veto_threshold for each in calibrations} == {5.0}
+    assert {(each.veto_threshold, each.alarm_threshold) for each in calibrations} == {(4.2, 4.6)}
     assert all(2.9 < each.ask_threshold < 2.99 for each in calibrations)

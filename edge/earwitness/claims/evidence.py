@@ -26,6 +26,7 @@ from earwitness.text.written import FILLERS, is_number
 _LONG_LETTERS = 100
 _FAR_NATS, _SURE_NATS, _AGREEING_NATS = 100, 12, 3
 _NO_RIVAL_NATS = -6.0
+_UNHEARD_NATS = 3  # a letter
 _CLEAN_DB = 45  # more contrast than this says only that the audio is synthetic, or was gated
 
 
@@ -55,6 +56,16 @@ def plainly_other(evidence: Mapping[str, float]) -> bool:
         _AGREEING_NATS / 3
     )
     return both_flip or (nats > _SURE_NATS and evidence["support_rival_places"] > 0)
+
+
+def unheard(evidence: Mapping[str, float]) -> bool:
+    """Whether Whisper has other words, and Deep Speech finds silence far likelier than the sentence.
+
+    A detector would excuse that, as in training both recognisers fail so badly mostly in loud noise.
+    """
+    return (
+        math.sinh(evidence["support_above_silence"]) < -_UNHEARD_NATS and evidence["support_rival_places"] > 0
+    )
 
 
 def _contrast_db(energy: Floats) -> float:

@@ -9,7 +9,7 @@ from rapidfuzz.distance import Levenshtein
 from earwitness import ctc
 from earwitness.arrays import Floats
 from earwitness.claims.claimant import Claim, Refusal
-from earwitness.claims.evidence import plainly_other, support_evidence
+from earwitness.claims.evidence import plainly_other, support_evidence, unheard
 from earwitness.claims.opinion import Opinion, Weighed
 from earwitness.claims.spoken import UnreadableClaim, spoken_forms
 from earwitness.detection.detectors import Detector
@@ -47,8 +47,8 @@ class TextRecogniser(Protocol):
 def invented(weighed: Weighed, heard: str) -> float:
     """Roughly the share of a sentence that neither Whisper nor Deep Speech, which `heard` that, has."""
     words = weighed.sentence.split()
-    unheard = (word for each in weighed.comparison.differences for word in words[each.start : each.stop])
-    least = min(len(" ".join(unheard)), Levenshtein.distance(weighed.sentence, heard))
+    lacking = (word for each in weighed.comparison.differences for word in words[each.start : each.stop])
+    least = min(len(" ".join(lacking)), Levenshtein.distance(weighed.sentence, heard))
     return least / (len(weighed.sentence) + _SPARE_CHARACTERS)
 
 
@@ -77,7 +77,7 @@ class Examiner:
         evidence = support_evidence(opinion, weighed)
         claim = Claim("external", text, spoken, command, evidence)
         ruled_out = self._is_another(claim, grammar, hearing) if grammar else plainly_other(evidence)
-        score = 1.0 if ruled_out else self._agreement.score(evidence)
+        score = 1.0 if ruled_out or unheard(evidence) else self._agreement.score(evidence)
         finding = Finding(score, self._agreement.spec.calibrations["external"].threshold)
         return self._refusal(claim, weighed, heard, finding) if finding.objects else claim
 
