@@ -22,6 +22,7 @@ STUDIES = {
     "veto": ("evaluation.veto:run", "how often genuine speakers are asked to confirm, or refused"),
     "baselines": ("evaluation.baselines.study:run", "published detectors beside ours"),
     "white-box": ("evaluation.attacker:run", "how often an attacker who knows the gate gets through"),
+    "recipe": ("evaluation.recipe:run", "two runs of the recipe, side by side"),
     "paper": ("evaluation.paper_protocol:run", "the paper's detectors on ready-made clips and attacks"),
     "error-rates": ("evaluation.accuracy:run", "the recogniser's word and character errors"),
     "coffee": ("evaluation.commands.coffee:run", "real coffee orders under their grammar"),

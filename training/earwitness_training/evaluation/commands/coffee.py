@@ -12,6 +12,7 @@ from earwitness import Guard
 from earwitness.arrays import Floats
 from earwitness.audio.files import read_audio
 from earwitness.bundle import Bundle
+from earwitness.grammar import load_grammar
 from earwitness_training import options
 from earwitness_training.data.conditions import Acoustics, excerpt
 from earwitness_training.data.folders import Data
@@ -23,7 +24,11 @@ _NOISY, _ROOM = f"In noise, {SNRS_DB[0]} to {SNRS_DB[-1]} dB", f"In a room, at {
 _ASKED = "accepted, but doubtful"
 _FRAME_SAMPLES = 2048
 
+CONDITIONS = ("Clean", _NOISY, _ROOM)
+_OUTCOMES = ("Accepted and right", "Accepted but wrong", "Called an attack", "`listen` would ask")
+
 Slots = dict[str, Any]
+Counted = dict[str, dict[str, Count]]  # by condition, then by outcome
 
 
 def _loudest_frame(samples: Floats) -> float:
@@ -61,8 +66,8 @@ def _orders(data: Data, noisy_copies: int) -> Iterator[tuple[list[str], Floats, 
         yield [_ROOM], noisy(acoustics.reverberate(random, speech), _ROOM_SNR_DB), slots
 
 
-def _table(title: str, data: Data, copies: int, hear: Callable[[Floats], tuple[str, Slots]]) -> Table:
-    names = ["Clean", _NOISY, _ROOM, *(f"In noise, {snr_db} dB" for snr_db in SNRS_DB)]
+def _counted(data: Data, copies: int, hear: Callable[[Floats], tuple[str, Slots]]) -> Counted:
+    names = [*CONDITIONS, *(f"In noise, {snr_db} dB" for snr_db in SNRS_DB)]
     outcomes: dict[str, list[tuple[bool, ...]]] = {name: [] for name in names}
     for rows, samples, wanted in _orders(data, copies):
         reason, slots = hear(samples)
@@ -71,12 +76,26 @@ def _table(title: str, data: Data, copies: int, hear: Callable[[Floats], tuple[s
             outcomes[name].append(
                 (accepted and right, accepted and not right, reason == "adversarial", reason == _ASKED)
             )
-    counted = [[name, *map(Count.of, zip(*each, strict=True))] for name, each in outcomes.items() if each]
-    return Table(
-        title,
-        ["Orders", "Accepted and right", "Accepted but wrong", "Called an attack", "`listen` would ask"],
-        counted,
-    )
+    return {
+        name: dict(zip(_OUTCOMES, map(Count.of, zip(*each, strict=True)), strict=True))
+        for name, each in outcomes.items()
+        if each
+    }
+
+
+def guarded_orders(data: Data, bundle: Bundle, copies: int) -> Counted:
+    """What the whole guard makes of the orders, with that many noisy copies of each."""
+    guard = Guard(model=bundle, commands=labelled_orders(data)[0], seed=0)
+
+    def hear(samples: Floats) -> tuple[str, Slots]:
+        verdict = guard.check(samples)
+        return _ASKED if verdict.accepted and verdict.doubtful else verdict.reason, verdict.slots
+
+    return _counted(data, copies, hear)
+
+
+def _table(title: str, counted: Counted) -> Table:
+    return Table(title, ["Orders", *_OUTCOMES], [[name, *each.values()] for name, each in counted.items()])
 
 
 def run(
@@ -91,20 +110,15 @@ def run(
     speech and noise. The rooms are measured ones, from a booth to a stairway. Neither recogniser nor the
     second opinion's detectors were fitted to these orders, though its settings were chosen with them in view.
     """
-    guard = Guard(model=bundle, commands=labelled_orders(data)[0], seed=0)
-
-    def ours(samples: Floats) -> tuple[str, Slots]:
-        verdict = guard.check(samples)
-        return _ASKED if verdict.accepted and verdict.doubtful else verdict.reason, verdict.slots
-
-    yield _table("Through the whole guard", data, copies, ours)
-    if sphinx and (grammar := guard.grammar):
+    yield _table("Through the whole guard", guarded_orders(data, bundle, copies))
+    if sphinx:
         from earwitness_training.evaluation.commands.sphinx import sphinx_command, sphinx_decoder
 
+        grammar = load_grammar(labelled_orders(data)[0])
         decoder = sphinx_decoder(grammar)
 
         def theirs(samples: Floats) -> tuple[str, Slots]:
             command = sphinx_command(decoder, grammar, samples)
             return ("accepted", command.slots) if command else ("no-command", {})
 
-        yield _table("PocketSphinx", data, copies, theirs)
+        yield _table("PocketSphinx", _counted(data, copies, theirs))
