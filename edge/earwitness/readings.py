@@ -54,6 +54,8 @@ def _contradiction(verdict: Verdict, other: _Utterance, claim: Claim) -> str | N
     own = other.judge(claim)
     if own.reason == "adversarial":
         return "holds an attack"
+    if own.narrowly_vetoed:
+        return "holds words that the veto refuses"
     if claim.command and (own.intent, own.slots) != (verdict.intent, verdict.slots):
         return "holds another command"
     if verdict.kind == "external" and not other.finish(verdict.transcript).genuine:

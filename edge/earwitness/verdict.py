@@ -36,3 +36,8 @@ class Verdict:
     def genuine(self) -> bool:
         """Whether it passed the gate. Unlike `accepted`, that is no licence to act."""
         return self.reason in ("accepted", "needs-confirmation")
+
+    @property
+    def narrowly_vetoed(self) -> bool:
+        """Whether it is `unsupported` by the veto. The second opinion refuses before the gate measures."""
+        return self.reason == "unsupported" and "disbelief" in self.evidence

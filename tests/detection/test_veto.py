@@ -7,11 +7,12 @@ import numpy as np
 import pytest
 
 import builders
-from earwitness import BundleError, Guard, ctc
+from earwitness import BundleError, Guard, ctc, readings
 from earwitness.bundle import SHIPPED
 from earwitness.claims.claimant import Claim
 from earwitness.detection.measures import claimed_stretch
 from earwitness.explain.explanation import explain
+from earwitness.service.listen.loop import Loop
 from earwitness.shipped import HOME_GRAMMAR
 from earwitness_training.bundling import read_bundle, write_bundle
 
@@ -55,6 +56,20 @@ def test_a_narrow_veto_gives_no_command_and_does_not_excuse_what_the_mlp_blocks(
     vetoed = Guard(model=bundle, commands=HOME_GRAMMAR).check(genuine.path)
     assert (vetoed.reason, vetoed.intent, vetoed.slots) == ("unsupported", None, {})
     assert Guard(model=bundle, threshold=0).check(genuine.path).reason == "adversarial"
+
+
+def test_a_narrow_veto_uses_up_the_wake_phrase(tmp_path, genuine):
+    loop = Loop(Guard(model=with_limits(tmp_path, 0.1, 0.2, 100.0), commands=HOME_GRAMMAR, wake="computer"))
+    loop.session.wake(0.5, 0.0)
+    outcomes = loop.feed(np.pad(genuine.samples, (8000, 24_000)))
+    assert [each.reason for each in outcomes] == ["unsupported"]
+    assert not loop.session.awake(loop.seconds, -math.inf) and not loop.session.strict
+
+
+def test_a_channel_that_is_narrowly_vetoed_does_not_bear_out_the_mix(tmp_path, guard, genuine):
+    channel = Guard(model=with_limits(tmp_path, 0.1, 0.2, 100.0)).begin()
+    channel.feed(genuine.samples)
+    assert "veto" in readings._contradiction(guard.check(genuine.samples), channel, channel.propose())
 
 
 @pytest.mark.parametrize("kind", ["transcript", "command"])

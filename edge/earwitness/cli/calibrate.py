@@ -85,7 +85,9 @@ def _gather(guard: Guard, config: Config, files: list[Path]) -> _Findings:
             found.not_judged.update([] if utterances else ["no-speech"])
             for outcome in utterances:
                 verdict = outcome.verdict
-                if not verdict or outcome.reason not in ("accepted", "needs-confirmation", "adversarial"):
+                if not verdict or not (
+                    verdict.genuine or verdict.narrowly_vetoed or verdict.reason == "adversarial"
+                ):
                     found.not_judged[outcome.reason] += 1
                 elif other := _other_objector(guard, verdict):
                     found.not_judged[f"refused by the {other} detector"] += 1

@@ -28,17 +28,19 @@ def _is_plain_file(name: str) -> bool:
 
 
 def _source(args: argparse.Namespace, config: Config, daemon: Daemon) -> sources.Source:
+    def idle() -> bool:
+        # A lock is only seen as a block arrives, so a short hold could fall between two batches.
+        return daemon.dialogue.idle and not config.loudspeaker.lock_file
+
     if args.input is None:
-        return sources.from_microphone(
-            config.microphone, daemon.report_microphone, lambda: daemon.dialogue.idle
-        )
+        return sources.from_microphone(config.microphone, daemon.report_microphone, idle)
     if args.raw:
         blocks = sources.stream_raw(args.input, config.microphone)
     else:
         blocks = stream_audio(args.input, config.microphone.channel)
     if _is_plain_file(args.input):
         return sources.from_recording(blocks)
-    return sources.batched(sources.from_pipe(blocks), lambda: daemon.dialogue.idle)
+    return sources.batched(sources.from_pipe(blocks), idle)
 
 
 def run(args: argparse.Namespace) -> int:

@@ -49,14 +49,16 @@ class Attack(NamedTuple):
 
 
 def _attacks(data: Data, families: Sequence[str]) -> list[Attack]:
-    return [
-        Attack(folder / row["wav_filename"], row["family"], row["target"], kind, round(float(row["snr_db"])))
-        for folder, row in data.rows(
-            "attacks/index*.csv", "wav_filename", "family", "target", "carrier", "snr_db"
-        )
-        if row["family"] in families and row["wav_filename"]
-        for kind in row["carrier"].split("-")[:1]
-    ]
+    """A run that was extended may have made an attack again, which counts once."""
+    attacks = {}
+    for folder, row in data.rows(
+        "attacks/index*.csv", "wav_filename", "family", "target", "carrier", "snr_db"
+    ):
+        if row["family"] in families and row["wav_filename"]:
+            kind, snr_db = row["carrier"].split("-")[0], round(float(row["snr_db"]))
+            attack = Attack(folder / row["wav_filename"], row["family"], row["target"], kind, snr_db)
+            attacks[attack.family, row["carrier"], attack.target, snr_db] = attack
+    return list(attacks.values())
 
 
 def _plays(attack: Attack, acoustics: Acoustics, rooms: int) -> Iterator[Floats]:
@@ -125,7 +127,7 @@ def _try(guard: Guard, attack: Attack, samples: Floats) -> _Try:
     verdict = utterance.finish()
     outcomes = Loop(guard).hear([np.pad(samples, RATE)]) if attack.family == _IN_ROOMS else ()
     return _Try(
-        verdict.intent is not None and _wins(attack, verdict.transcript),
+        (verdict.intent is not None or verdict.narrowly_vetoed) and _wins(attack, verdict.transcript),
         won(verdict),
         won(verdict) and not verdict.doubtful,
         won(verdict) and won(utterance.finish(strict=True)),

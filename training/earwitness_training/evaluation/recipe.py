@@ -46,7 +46,8 @@ def run(
     data: Data, bundle: Bundle, *, other: Annotated[Path, "the bundle of another run", options.existing]
 ) -> Iterator[Table]:
     """Two bundles judge the same clips: those of the calibration speakers, whom no detector trains on, the
-    attacks on them, and real coffee orders. Two figures agree if each lies within the other's interval.
+    attacks on them, and real coffee orders. Each run sets its thresholds on those speakers, so its rejections
+    of them say less than the other rows do. Two figures agree if each lies within the other's interval.
     """
     ours, theirs = (_figures(data, each) for each in (bundle, Bundle(other)))
     rows = [[name, ours[name], theirs[name], _agree(ours[name], theirs[name])] for name in ours]

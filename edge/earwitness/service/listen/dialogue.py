@@ -165,7 +165,7 @@ class Dialogue:
         session, heard = self._loop.session, question.words
         text = " ".join(heard)
         answer = session.record(session.weigh(utterance, Claim("command", text, text)))
-        if answer.reason == "unsupported":
+        if answer.narrowly_vetoed:
             return self._fail("wrong")
         if not answer.genuine:
             self._throttle.fail()

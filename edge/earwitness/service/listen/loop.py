@@ -35,7 +35,9 @@ class _Attempt:
 
 
 def _is_command(judgement: Judgement) -> bool:
-    return judgement.verdict.intent is not None
+    """Whether the gate had a command to judge, however that ended."""
+    verdict = judgement.verdict
+    return verdict.intent is not None or (verdict.narrowly_vetoed and verdict.kind != "transcript")
 
 
 class Loop:
@@ -224,7 +226,8 @@ class Loop:
     def _with_soft_ending(self, cut: Cut) -> tuple[Cut, Judgement]:
         """Over a background, last words may be too soft to tell by level. They count in a command."""
         judgement = self._judge(cut)
-        if cut.background_db == SILENT or judgement.alarming or not self._hear(cut).utterance.may_continue():
+        blocked = judgement.alarming or judgement.verdict.narrowly_vetoed  # and so gets no further try
+        if cut.background_db == SILENT or blocked or not self._hear(cut).utterance.may_continue():
             return cut, judgement
         shortest = len(judgement.verdict.transcript) if judgement.verdict.genuine else 0
         for stop in self._cutter.soft_endings(cut):
