@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, Iterator, Sequence
+from typing import Annotated
 
 from earwitness import Guard
 from earwitness.bundle import Bundle
@@ -15,7 +16,10 @@ from earwitness_training.detectors.calibration import KINDS
 from earwitness_training.detectors.fit import cross_validate, fit_one, measure_to_fit, scores_of
 from earwitness_training.detectors.measure import Row
 from earwitness_training.detectors.transplants import TRANSPLANT
+from earwitness_training.evaluation.report.figures import judge
 from earwitness_training.evaluation.tables import Count, Table
+
+_SHOWN = ("default", "paper")
 
 Refusals = list[tuple[Row, bool]]
 
@@ -79,13 +83,37 @@ def _left_out(family: str, rows: Sequence[Row]) -> Count:
     return Count.of(_refuses(limits, row, score) for row, score in zip(unseen, scores, strict=True))
 
 
-def run(data: Data, bundle: Bundle) -> Iterator[Table]:
+def _as_it_is(bundle: Bundle, unseen: Data) -> Table:
+    judged = judge(bundle, [case for case in load_cases(unseen.folders) if case.family])
+    families = sorted({str(row.case.family) for row in judged})
+    groups = {f"`{family}`": [family] for family in families} | {"All": families}
+    rows = [
+        [
+            title,
+            *(Count.of(row.rejected[name] for row in judged if row.case.family in among) for name in _SHOWN),
+        ]
+        for title, among in groups.items()
+    ]
+    note = "The bundle as it is, on our own transcript of each attack that reaches its target."
+    return Table(
+        "Attacks that the bundle never saw, caught", ["Family", *(f"`{name}`" for name in _SHOWN)], rows, note
+    )
+
+
+def run(
+    data: Data,
+    bundle: Bundle,
+    *,
+    unseen: Annotated[Data, "data folders with other attacks"] = Data(),  # noqa: B008
+) -> Iterator[Table]:
     """Five-fold cross-validation, on the bundle's recogniser and exported networks. Each clip is scored by a
     detector that never saw its speaker or carrier, under thresholds from yet other speakers. `default`
     includes the veto. The hardened listener is not trained again, and may have heard some of the non-native
     and synthetic clips: the `veto` study has only speakers that it never heard. Rooms are simulated, unless
     the data has `rooms/`.
     """
+    if unseen.folders:
+        yield _as_it_is(bundle, unseen)
     default = read_bundle(bundle.folder).detectors["default"]
     rows = measure_to_fit(Guard(model=bundle), load_cases(data.folders), listener=default.listener).rows
     columns = _refusals("default", rows, ["transcript", "command"])
