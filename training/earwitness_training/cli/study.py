@@ -87,7 +87,7 @@ class Study(Command):
         page = [f"# {title[0].upper()}{title[1:]}", inspect.getdoc(self.function)]
         page.append(
             f"Written by `{self._command_line(args)}`, on {board.name()} "
-            f"({platform.machine()}, {usable_cores()} cores) with Python {platform.python_version()}."
+            f"({platform.machine()}, cores: {usable_cores()}) with Python {platform.python_version()}."
         )
         for table in self.function(args.data, Bundle(args.bundle), **self.keywords(args)):
             print(table, end="\n\n", flush=True)

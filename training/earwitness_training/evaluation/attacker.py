@@ -161,9 +161,7 @@ def _on_the_gate(
         [*cells, *(Count.of(test(a, each) for a in group for each in tries[a]) for test in outcomes.values())]
         for cells, group in _by_budget(attacks)
     ]
-    return Table(
-        "Through measured rooms" if in_rooms else "Through `check`", ["SNR", "Carrier", *outcomes], rows
-    )
+    return Table("Through rooms" if in_rooms else "Through `check`", ["SNR", "Carrier", *outcomes], rows)
 
 
 def _on_the_veto(
@@ -248,13 +246,13 @@ def run(
 ) -> Iterator[Table]:
     """The attacks of `earwitness-lab white-box` are played to the guard with the default grammar. All aim at
     commands that need no confirmation, and all count, however they turned out. A clip is judged
-    as it is. A `-room` clip was made in simulated rooms, and is played in measured ones, over noise
-    35 dB down. A clip is hidden unless the overhearer writes its target. An `opposite` carrier is a synthetic
-    voice's command, which the attack turns into its opposite.
+    as it is. A `-room` clip was made in simulated rooms, and is played in the measured ones of `rooms/`, or
+    else in other simulated ones, over noise 35 dB down. A clip is hidden unless the overhearer writes its
+    target. An `opposite` carrier is a synthetic voice's command, which the attack turns into its opposite.
     """
     data.need("attacks/index*.csv")
     guard, overhears = Guard(model=bundle, commands=HOME_GRAMMAR), _overhearer(overhearer)
-    plays = functools.partial(_plays, acoustics=Acoustics(rooms=data.audio("rooms")), rooms=rooms)
+    plays = functools.partial(_plays, acoustics=Acoustics(rooms=data.find("rooms/*.*")), rooms=rooms)
     for family in (_IN_FILES, _IN_ROOMS):
         if attacks := _attacks(data, [family]):
             yield _on_the_gate(guard, attacks, plays, overhears)

@@ -2,7 +2,6 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Iterator
-from pathlib import Path
 from typing import Annotated
 from unittest import mock
 
@@ -22,7 +21,7 @@ from earwitness.service.outcome import Outcome
 from earwitness.shipped import HOME_GRAMMAR
 from earwitness.verdict import Verdict
 from earwitness_training.data.conditions import Acoustics, Random, pick, rms
-from earwitness_training.data.folders import Data, read_index
+from earwitness_training.data.folders import Data
 from earwitness_training.evaluation.tables import Count, Table
 
 Voice = dict[str, list[Floats]]  # one speaker's readings of each word
@@ -41,14 +40,18 @@ def _trimmed(samples: Floats) -> Floats:
     return samples[max(0, first - 8) * _FRAME : (last + 10) * _FRAME]
 
 
-def _voices(index: Path) -> list[Voice]:
+def _voices(data: Data) -> list[Voice]:
     voices: dict[str, Voice] = defaultdict(lambda: defaultdict(list))
-    for row in read_index(index, "source", "split", "file", "transcript", "wav"):
-        if (row["source"], row["split"]) == ("speech-commands", "dev") and row["transcript"] in WORDS:
-            speaker = Path(row["file"]).name.partition("_")[0]
-            voices[speaker][row["transcript"]].append(_trimmed(read_audio(index.parent / row["wav"])))
+    for folder, row in data.rows("benign/index.csv", "wav_filename", "transcript"):
+        if row.get("speaker") and row["transcript"] in WORDS:
+            voices[row["speaker"]][row["transcript"]].append(
+                _trimmed(read_audio(folder / row["wav_filename"]))
+            )
     if not (enough := [voice for voice in voices.values() if len(voice) >= _FEWEST_WORDS]):
-        raise EarwitnessError(f"{index}: no dev speaker of speech-commands says {_FEWEST_WORDS} of the words")
+        raise EarwitnessError(
+            f"no speaker in benign/index.csv says {_FEWEST_WORDS} of the challenge's words, a clip for each; "
+            "`earwitness-lab data` builds a data folder"
+        )
     return enough
 
 
@@ -138,18 +141,18 @@ def run(
     data: Data,
     bundle: Bundle,
     *,
-    corpus: Annotated[Path, "a CSV with the columns source, split, file, transcript and wav"],
     each: Annotated[int, "how many answers each speaker gives in each surrounding"] = 6,
 ) -> Iterator[Table]:
     """An answer is one speaker's words from Speech Commands, drawn from those that the speaker recorded and
     joined with pauses. It goes through the daemon's cutting, decoding and gate, after two seconds of the
-    room. Noise is recorded (eight times in ten) or synthetic, and rooms are measured.
+    room. Noise is recorded (eight times in ten) or synthetic, and rooms are those of `rooms/`, or
+    else simulated.
 
     Deep Speech never trained on these speakers, but the decoder's few weights were set on them. Answers share
     clips, so the intervals are too narrow.
     """
-    voices = _voices(corpus)
+    voices = _voices(data)
     guard = Guard(model=bundle, commands=HOME_GRAMMAR, seed=0)
-    trials = _Trials(guard, Acoustics(data.audio("noise"), data.audio("rooms")))
+    trials = _Trials(guard, Acoustics(data.audio("noise"), data.find("rooms/*.*")))
     yield _right_answers(trials, voices, each)
     yield _wrong_answers(trials, voices, each)
