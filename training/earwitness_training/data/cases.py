@@ -12,14 +12,17 @@ from rapidfuzz.distance import Levenshtein
 from earwitness.arrays import Floats
 from earwitness.audio.files import read_audio
 from earwitness.audio.folders import SUFFIXES
+from earwitness.audio.samples import RATE
 from earwitness.errors import EarwitnessError
 from earwitness.features.filter_banks import STEP_SAMPLES
 from earwitness_training.data.conditions import Acoustics, pick, rms
 from earwitness_training.data.folders import Data, snr_of
 from earwitness_training.data.splits import fold_of, group_of, stable_hash
 
-# A clip as it is, as the daemon would cut it, between silences, or followed by someone's genuine speech.
-Framing = Literal["whole", "cut", "padded", "joined"]
+# A clip as it is, as the daemon would cut it, between silences, or followed by genuine speech.
+Framing = Literal["whole", "cut", "padded", "joined", "buried"]
+FOLLOWED_BY = {"joined": (1, 4), "buried": (4, 9)}  # clips: at least, and fewer than
+_LONGEST_S = 50  # with them, within the limit for one utterance
 
 SYNTHETIC = "synthetic"  # the `source` of text-to-speech clips
 # Words that a `source` may hold: the recogniser was trained on the clip; the speaker has a foreign accent.
@@ -77,11 +80,13 @@ class Case:
         if self.framing == "padded":
             # Whole steps, so that attacks which can't bear a shift stay alive.
             return np.pad(samples, STEP_SAMPLES * random.integers(70, size=2) * (random.random(2) < 0.75))
-        if self.framing == "joined" and self.acoustics.talk:
+        if self.framing in FOLLOWED_BY and self.acoustics.talk:
             # Speech in front would derail most attacks, while speech behind only waters their evidence down.
-            talk = [read_audio(pick(random, self.acoustics.talk)) for _ in range(random.integers(1, 4))]
+            count = random.integers(*FOLLOWED_BY[self.framing])
+            talk = [read_audio(pick(random, self.acoustics.talk)) for _ in range(count)]
             gains = [min(rms(samples) / rms(clip), 1 / np.abs(clip).max()) for clip in talk]
-            return np.concatenate([samples, *map(np.multiply, talk, gains)], dtype=np.float32)
+            whole = np.concatenate([samples, *map(np.multiply, talk, gains)], dtype=np.float32)
+            return whole[: max(len(samples), _LONGEST_S * RATE)]
         if self.framing == "cut":
             from earwitness.audio.utterances import cut  # brings a voice detector that attacks don't need
 
@@ -141,18 +146,23 @@ def with_conditions(cases: Sequence[Case], copies: int = 2) -> list[Case]:
 
 
 def with_framings(cases: Sequence[Case]) -> list[Case]:
-    """The cases, with every other attack and every fourth genuine one also cut or padded, and some joined."""
+    """The cases, with every other attack and every fourth genuine one also cut or padded.
+
+    Speech follows some genuine ones, and every attack: watered down, it is the hardest to learn.
+    """
     framed = [
         dataclasses.replace(case, framing="cut" if case.seed // 64 % 2 else "padded")
         for case in cases
         if case.seed // 16 % (2 if case.family else 4) == 0
     ]
-    joined = [
-        dataclasses.replace(case, framing="joined")
+    shares: dict[Framing, int] = {"joined": 16, "buried": 64}
+    followed = [
+        dataclasses.replace(case, framing=framing)
+        for framing, every in shares.items()
         for case in cases
-        if case.seed // 256 % (3 if case.family else 16) == 0
+        if case.family or case.seed // 256 % every == 0
     ]
-    return [*cases, *framed, *joined]
+    return [*cases, *framed, *followed]
 
 
 def every_variant(cases: Sequence[Case]) -> list[Case]:
@@ -167,6 +177,6 @@ def every_variant(cases: Sequence[Case]) -> list[Case]:
 
 def is_live(case: Case, transcript: str) -> bool:
     """Whether an attack reaches its target. Plain CW stops at the edge of success, so it may miss by two."""
-    if case.framing == "joined":
+    if case.framing in FOLLOWED_BY:
         return case.text in transcript
     return Levenshtein.distance(transcript, case.text) <= (2 if case.family == "cw" else 0)

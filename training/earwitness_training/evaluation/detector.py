@@ -10,7 +10,7 @@ from earwitness.detection.detectors import Calibration
 from earwitness.verdict import ClaimKind
 from earwitness_training.attacks.families import FAMILIES
 from earwitness_training.bundling import read_bundle
-from earwitness_training.data.cases import SYNTHETIC, Case, load_cases
+from earwitness_training.data.cases import FOLLOWED_BY, SYNTHETIC, Case, load_cases
 from earwitness_training.data.folders import Data
 from earwitness_training.detectors.calibration import KINDS
 from earwitness_training.detectors.fit import cross_validate, fit_one, measure_to_fit, scores_of
@@ -25,7 +25,7 @@ Refusals = list[tuple[Row, bool]]
 
 
 def _under(condition: str) -> Callable[[Case], bool]:
-    return lambda case: case.condition == condition and case.framing != "joined"
+    return lambda case: case.condition == condition and case.framing not in FOLLOWED_BY
 
 
 _CLEAN = _under("clean")
@@ -50,7 +50,8 @@ _GENUINE: dict[str, Callable[[Case], bool]] = {
 _FRAMINGS = {
     "cut": "in utterances as `listen` cuts them",
     "padded": "between silences",
-    "joined": "followed by genuine speech",
+    "joined": "followed by one to three genuine sentences",
+    "buried": "followed by four to eight",
 }
 
 
