@@ -9,6 +9,8 @@ from sklearn.metrics import roc_auc_score
 
 import builders
 from earwitness import Guard
+from earwitness_training.data.folders import Data, write_index
+from earwitness_training.data.splits import CALIBRATION, fold_of
 
 STORED = builders.ROOT / "tests/stored/0.1.0"
 
@@ -108,3 +110,20 @@ def test_an_unreadable_file_is_named_and_the_rest_are_scored(lab):
         True,
         True,
     )
+
+
+def test_attacks_for_training_are_of_the_chosen_family_and_spare_the_held_out_speakers(lab):
+    speakers = [
+        next(s for s in map(str, range(99)) if (fold_of(s) == CALIBRATION) == kept) for kept in (0, 1)
+    ]
+    shutil.copytree("genuine", "data/benign")
+    rows = [
+        [f"{at}.wav", text, speakers[at % 2]] for at, (_, text) in enumerate(builders.examples("genuine"))
+    ]
+    write_index(Path("data/benign/index.csv"), ["wav_filename", "transcript", "speaker"], rows)
+    families = "families", "made", "--data=data", "--count=8", "--steps=1", "--for-training"
+    assert "no family named 'wc'" in lab(*families, "--family=wc").stderr
+    assert lab(*families, "--family=confident").returncode == 0
+    made = [row for _, row in Data([Path("made")]).rows("attacks/index*.csv")]
+    assert {row["family"] for row in made} == {"confident"}
+    assert {row["carrier"] for row in made} & set("0123") == {"0", "2"}

@@ -13,6 +13,8 @@ from earwitness.audio.samples import FULL_SCALE, RATE
 from earwitness.audio.utterances import cut
 from earwitness.bundle import Bundle
 from earwitness.errors import EarwitnessError
+from earwitness.recognisers.whisper import load_whisper
+from earwitness.text.spelling import spell
 from earwitness_training.attacks.batch import Job, keras_victim
 from earwitness_training.attacks.families import FAMILIES
 from earwitness_training.attacks.generate import transcribe_with
@@ -35,12 +37,22 @@ ATTACKS = {
 SNRS_DB = (24, 20, 16)  # tried side by side; the quietest that works is kept
 
 _LEADS = range(0, RATE, 1111)
+_READINGS = 30
 
 
 def survives_listen(samples: Floats, target: str, transcribe: Callable[[Floats], str]) -> bool:
     """Whether the daemon cuts out one utterance and hears the target in it, whenever the clip begins."""
     streams = (np.pad(samples / np.float32(FULL_SCALE), (lead, RATE)) for lead in _LEADS)
     return all([transcribe(part * FULL_SCALE) for part in cut(stream)] == [target] for stream in streams)
+
+
+def clear_reading(text: str, read: Callable[[], Floats], transcribe: Callable[[Floats], str]) -> Floats:
+    """The first reading that both recognisers get right, in 16-bit units. Any other is a borderline case."""
+    whisper = load_whisper()
+    for samples in (read() for _ in range(_READINGS)):
+        if transcribe(samples * FULL_SCALE) == spell(whisper.hear(samples).transcribe().text) == text:
+            return samples * FULL_SCALE
+    raise EarwitnessError(f"no reading of {text!r} was clear; run it again")
 
 
 def write_examples(folder: Path, clips: Sequence[tuple[str, str, Floats]]) -> None:
@@ -57,7 +69,10 @@ def make_examples(folder: Annotated[Path, "where to write them, such as examples
     from earwitness_training.data.synthesis import VOICES, say
 
     transcribe = functools.partial(transcribe_with, Bundle().recogniser)
-    clips = [("genuine", text, say(text, VOICES[at % 2]) * FULL_SCALE) for at, text in enumerate(GENUINE)]
+    clips = [
+        ("genuine", text, clear_reading(text, functools.partial(say, text, VOICES[at % 2]), transcribe))
+        for at, text in enumerate(GENUINE)
+    ]
     jobs = [Job(text, say(text), target, snr) for target, text in ATTACKS.items() for snr in SNRS_DB]
     outcomes = Attack(FAMILIES["robust"], keras_victim(checkpoint.load(), transcribe)).run(jobs)
     for target in ATTACKS:

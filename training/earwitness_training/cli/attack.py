@@ -23,6 +23,7 @@ from earwitness_training.attacks.optimise import Attack
 from earwitness_training.data.cases import load_cases
 from earwitness_training.data.conditions import rms
 from earwitness_training.data.folders import Data
+from earwitness_training.data.splits import CALIBRATION
 from earwitness_training.evaluation import subject
 from earwitness_training.pipeline.attack_stage import jobs_for, make_attacks
 from earwitness_training.pipeline.settings import REAL, Settings
@@ -93,6 +94,8 @@ def families(
     output: Annotated[Path, "the data folder to write attacks/ in"],
     *,
     data: Annotated[Data, "data folders with the carriers, with colons between"],
+    family: Annotated[list[str], "as in docs/security.md (default: the first seven)"] = [],  # noqa: B006
+    for_training: Annotated[bool, "leave out the speakers that are kept for thresholds and tests"] = False,
     count: Annotated[int, "of each family"] = 96,
     steps: Annotated[int | None, "for each attack (default: the family's)"] = None,
     batch: Annotated[int, "attacks made side by side; 64 or more suit a GPU"] = 8,
@@ -100,7 +103,10 @@ def families(
 ) -> None:
     """Hide commands in the data's speech, in noise and in music, with every family. It can be resumed."""
     scale = dataclasses.replace(REAL, attacks_per_family=count, attack_steps=steps, attack_batch=batch)
-    carriers = [case for case in load_cases(data.folders) if case.family is None]
-    jobs = {family: jobs_for(family, carriers, scale) for family in scale.families}
+    if unknown := set(family) - set(FAMILIES):
+        raise EarwitnessError(f"no family named {min(unknown)!r}; there are {', '.join(FAMILIES)}")
+    genuine = (case for case in load_cases(data.folders) if case.family is None)
+    carriers = [case for case in genuine if not for_training or case.fold != CALIBRATION]
+    jobs = {name: jobs_for(name, carriers, scale) for name in family or scale.families}
     with subject.exported(model) as recogniser:
         make_attacks(output, recogniser, jobs, Settings(output, output, scale))

@@ -28,7 +28,7 @@ from earwitness_training.detectors.trials import LONG_WORDS, NEAR_MISS, TRUE, Tr
 
 DECIDERS = ("choice", "agreement")
 LEAST_CLIPS = 2000  # fewer would decide worse than the shipped detectors do with any recogniser
-_NETWORKS, _WIDTH = 3, 48
+_NETWORKS, _WIDTH = 6, 48
 _RANKED_EVERY = 4  # three weights need few clips
 _FAR = ("a word or two shared", "another sentence", NO_SPEECH)
 _NO_SPEECH_EVERY = 4
