@@ -118,7 +118,7 @@ def test_attacks_for_training_are_of_the_chosen_family_and_spare_the_held_out_sp
     ]
     shutil.copytree("genuine", "data/benign")
     rows = [
-        [f"{at}.wav", text, speakers[at % 2]] for at, (_, text) in enumerate(builders.examples("genuine"))
+        [f"{at}.wav", text, speakers[at != 2]] for at, (_, text) in enumerate(builders.examples("genuine"))
     ]
     write_index(Path("data/benign/index.csv"), ["wav_filename", "transcript", "speaker"], rows)
     families = "families", "made", "--data=data", "--count=8", "--steps=1", "--for-training"
@@ -126,4 +126,4 @@ def test_attacks_for_training_are_of_the_chosen_family_and_spare_the_held_out_sp
     assert lab(*families, "--family=confident").returncode == 0
     made = [row for _, row in Data([Path("made")]).rows("attacks/index*.csv")]
     assert {row["family"] for row in made} == {"confident"}
-    assert {row["carrier"] for row in made} & set("0123") == {"0", "2"}
+    assert {row["carrier"] for row in made} & set("0123") == {"2"}

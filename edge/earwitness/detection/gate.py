@@ -8,6 +8,7 @@ from earwitness import ctc
 from earwitness.detection.detectors import Detector
 from earwitness.detection.evidence import degree
 from earwitness.detection.hearing import Hearing
+from earwitness.detection.pieces import piece_evidence
 from earwitness.errors import BundleError, EarwitnessError
 from earwitness.verdict import ClaimKind
 
@@ -59,7 +60,8 @@ class Gate:
         self, evidence: Mapping[str, float], kind: ClaimKind, strict: bool = False
     ) -> dict[str, Finding]:
         """What each detector makes of a claim's evidence: "attack", then "veto" if the bundle has one."""
-        found = {"attack": Finding(self._detector.score(evidence), self.threshold(kind, strict))}
+        score = max(self._detector.score(evidence), evidence.get("worst_piece", 0.0))
+        found = {"attack": Finding(score, self.threshold(kind, strict))}
         if (limit := self._detector.spec.calibrations[kind].veto_threshold) is not None:
             found["veto"] = Finding(_as_score(evidence["disbelief"]), _as_score(limit))
         return found
@@ -82,6 +84,9 @@ class Gate:
             unsayable = Finding(1.0, self.threshold(kind, strict))
             return {"attack": unsayable}, self.without_claim(hearing) | {"wer": 1.0}
         evidence = self._detector.evidence(hearing, spoken)
+        # A command holds no other speech, and a bundle without a veto is judged as it was fitted.
+        if kind != "command" and self._detector.spec.calibrations["transcript"].veto_threshold is not None:
+            evidence |= piece_evidence(self._detector, hearing, spoken)
         return self.findings(evidence, kind, strict), evidence
 
 

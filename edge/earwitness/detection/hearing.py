@@ -12,6 +12,7 @@ from earwitness.errors import BundleError
 from earwitness.features import filter_banks as banks
 from earwitness.features.levels import coarse_energy
 from earwitness.recognisers.deep_speech.network import Recogniser
+from earwitness.recognisers.deep_speech.silence import blanks
 from earwitness.recognisers.deep_speech.transcriber import Transcription
 
 if TYPE_CHECKING:
@@ -49,6 +50,20 @@ class Hearing:
         if view not in self._log_probs:
             self._log_probs[view] = self._harden() if view == "hardened" else self._rehear(view)
         return self._log_probs[view]
+
+    def part(self, start: int, stop: int, lag_steps: int) -> "Hearing":
+        """What Deep Speech wrote between those steps, with the sound of it alone, which came earlier."""
+        raw, first, last = self.raw, max(0, start - lag_steps), max(0, stop - lag_steps)
+        frames = slice(first * banks.STEP_FRAMES, last * banks.STEP_FRAMES)
+        after = ((0, (stop - last) * banks.STEP_FRAMES + banks.CONTEXT_FRAMES), (0, 0))
+        part = Transcription(
+            samples=raw.samples[first * banks.STEP_SAMPLES : last * banks.STEP_SAMPLES],
+            power=np.pad(raw.power[frames], after),
+            energy=np.pad(raw.energy[frames], after),
+            log_probs=np.concatenate([blanks(start - first), raw.log_probs[start:stop]]),
+            clip_frames=frames.stop - frames.start,
+        )
+        return Hearing(self._recogniser, part, self._seed, self._listener)
 
     def _harden(self) -> Floats:
         if self._listener is None:

@@ -17,6 +17,7 @@ from earwitness.detection.evidence import suspicion
 from earwitness.detection.gate import deciding
 from earwitness.detection.hearing import Hearing
 from earwitness.detection.measures import MEANINGS, SCRAMBLED_MEANINGS
+from earwitness.detection.pieces import PIECE_MEANINGS
 from earwitness.features import filter_banks as banks
 from earwitness.guard import Guard
 from earwitness.readings import Judged, require_same_speech
@@ -104,7 +105,7 @@ def _transcripts(guard: Guard, hearing: Hearing) -> dict[str, list[Letter]]:
 
 def _readings(guard: Guard, verdict: Verdict) -> list[Reading]:
     ranges = guard.detector.spec.benign_ranges
-    meanings = (MEANINGS if guard.detector.listener else _PAPER_MEANINGS) | SUPPORT_MEANINGS
+    meanings = (MEANINGS if guard.detector.listener else _PAPER_MEANINGS) | SUPPORT_MEANINGS | PIECE_MEANINGS
     if "scrambled" in guard.detector.views:
         meanings |= SCRAMBLED_MEANINGS
     if verdict.evidence.keys() & SUPPORT_MEANINGS:
