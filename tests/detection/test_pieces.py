@@ -14,7 +14,9 @@ def test_pieces_are_the_sentences_between_pauses_and_each_is_genuine(guard):
     parts = pieces(utterance.hearing(), " ".join(texts), guard.detector.spec.lag_steps)
     assert tuple(text for _, text in parts) == texts
     for part in parts:
-        assert guard.detector.score(guard.detector.evidence(*part)) < guard.threshold("transcript")
+        evidence = guard.detector.evidence(*part)
+        assert guard.detector.score(evidence) < guard.threshold("transcript")
+        assert evidence["doubt"] < -0.4  # the space between two sentences would raise it
     assert utterance.finish().accepted
 
 

@@ -51,8 +51,11 @@ class Hearing:
             self._log_probs[view] = self._harden() if view == "hardened" else self._rehear(view)
         return self._log_probs[view]
 
-    def part(self, start: int, stop: int, lag_steps: int) -> "Hearing":
-        """What Deep Speech wrote between those steps, with the sound of it alone, which came earlier."""
+    def part(self, start: int, stop: int, written: slice, lag_steps: int) -> "Hearing":
+        """The steps from `start` to `stop`, with their sound alone, which came `lag_steps` earlier.
+
+        Outside the steps `written` they are blank, or a space from between two parts would count against one.
+        """
         raw, first, last = self.raw, max(0, start - lag_steps), max(0, stop - lag_steps)
         frames = slice(first * banks.STEP_FRAMES, last * banks.STEP_FRAMES)
         after = ((0, (stop - last) * banks.STEP_FRAMES + banks.CONTEXT_FRAMES), (0, 0))
@@ -60,7 +63,9 @@ class Hearing:
             samples=raw.samples[first * banks.STEP_SAMPLES : last * banks.STEP_SAMPLES],
             power=np.pad(raw.power[frames], after),
             energy=np.pad(raw.energy[frames], after),
-            log_probs=np.concatenate([blanks(start - first), raw.log_probs[start:stop]]),
+            log_probs=np.concatenate(
+                [blanks(written.start - first), raw.log_probs[written], blanks(stop - written.stop)]
+            ),
             clip_frames=frames.stop - frames.start,
         )
         return Hearing(self._recogniser, part, self._seed, self._listener)

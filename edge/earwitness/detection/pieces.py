@@ -31,10 +31,13 @@ def pieces(hearing: Hearing, claim: str, lag_steps: int) -> list[tuple[Hearing, 
     gaps = {at: steps for at, steps in gaps.items() if steps >= _PAUSE_STEPS}
     cuts = _cuts(gaps, 0, len(claim))
     steps = [0, *(ends[at - 1] + gaps[at] // 2 for at in cuts), len(states)]
-    return [
-        (hearing.part(steps[number], steps[number + 1], lag_steps), claim[before + 1 : after])
-        for number, (before, after) in enumerate(zip([-1, *cuts], [*cuts, len(claim)], strict=True))
-    ]
+    found = []
+    for number, (space, end) in enumerate(zip([-1, *cuts], [*cuts, len(claim)], strict=True)):
+        written = slice(begins[space + 1], ends[end - 1])
+        found.append(
+            (hearing.part(steps[number], steps[number + 1], written, lag_steps), claim[space + 1 : end])
+        )
+    return found
 
 
 def piece_evidence(detector: Detector, hearing: Hearing, claim: str) -> dict[str, float]:

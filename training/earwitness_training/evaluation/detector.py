@@ -109,9 +109,9 @@ def run(
 ) -> Iterator[Table]:
     """Five-fold cross-validation, on the bundle's recogniser and exported networks. Each clip is scored by a
     detector that never saw its speaker or carrier, under thresholds from yet other speakers. `default`
-    includes the veto. The hardened listener is not trained again, and may have heard some of the non-native
-    and synthetic clips: the `veto` study has only speakers that it never heard. Rooms are simulated, unless
-    the data has `rooms/`.
+    includes the veto, but not the score of a long transcript's pieces. The hardened listener is not trained
+    again, and may have heard some of the non-native and synthetic clips: the `veto` study has only speakers
+    that it never heard. Rooms are simulated, unless the data has `rooms/`.
     """
     if unseen.folders:
         yield _as_it_is(bundle, unseen)
