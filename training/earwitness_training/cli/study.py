@@ -57,7 +57,9 @@ def _words(value: object) -> list[str]:
         return [os.pathsep.join(folder.resolve().name for folder in value.folders)]
     if isinstance(value, list):
         return [word for each in value for word in _words(each)]
-    return [] if value is True else [value.name if isinstance(value, Path) else str(value)]
+    if isinstance(value, Path) or Path(str(value)).is_absolute():
+        return [Path(str(value)).name]
+    return [] if value is True else [str(value)]
 
 
 class Study(Command):
