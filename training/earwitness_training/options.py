@@ -7,7 +7,20 @@ from pathlib import Path
 
 from earwitness_training.data.folders import Data
 
-_DATA_PARTS = ("benign", "attacks", "noise", "rooms", "coffee", "outside", "music", "text", "talk")
+_DATA_PARTS = (
+    "benign",
+    "attacks",
+    "noise",
+    "rooms",
+    "coffee",
+    "outside",
+    "music",
+    "text",
+    "talk",
+    "wake",
+    "chimes",
+    "negations",
+)
 
 
 def at_least(lowest: int) -> Callable[[str], int]:
