@@ -37,12 +37,15 @@ def device_names(words: Sequence[str], count: int) -> list[str]:
     return [" ".join(rng.sample(words, 2)) for _ in range(count)]
 
 
-def real_time_factor(grammar: Grammar, clips: Sequence[tuple[Transcription, float]]) -> float:
+def real_time_factor(
+    grammar: Grammar, clips: Sequence[tuple[Transcription, float]], most_misfit: float
+) -> float:
     """CPU seconds of finding the proposals, for each second of audio."""
     began = time.process_time()
     for raw, _ in clips:
         grammar.meanings.cache_clear()  # as if no command were ever repeated
-        proposals(grammar, Search(grammar.graph, raw.log_probs))
+        if (search := Search(grammar.graph, raw.log_probs)).misfit <= most_misfit:
+            proposals(grammar, search)
     return (time.process_time() - began) / sum(seconds for _, seconds in clips)
 
 
@@ -66,6 +69,7 @@ def run(data: Data, bundle: Bundle) -> Iterator[Table]:
     words = sorted(
         {word for word in text.lower().split() if word.isascii() and word.isalpha() and len(word) > 3}
     )
+    most_misfit = bundle.decider("choice").spec.settings["most_misfit"]
     with tempfile.TemporaryDirectory() as folder:
         grammars = [
             ("default", shipped.HOME_GRAMMAR, commands),
@@ -79,6 +83,6 @@ def run(data: Data, bundle: Bundle) -> Iterator[Table]:
             began = time.process_time()
             grammar = load_grammar(path)
             seconds = time.process_time() - began
-            factors = (f"{real_time_factor(grammar, clips):.5f}" for clips in (spoken, talk))
+            factors = (f"{real_time_factor(grammar, clips, most_misfit):.5f}" for clips in (spoken, talk))
             rows.append([name, f"{grammar.graph.num_states:,}", f"{seconds:.2f} s", *factors])
     yield Table("Cost", ["Grammar", "States", "Compiling", "Real-time factor, commands", "Other talk"], rows)

@@ -201,8 +201,8 @@ def run(
     """Real coffee orders are played into the daemon's loop with their grammar, each after 3 to 9 s of its
     background, at -40 to -20 dBFS. Levels are RMS. An order is right if it is accepted with every labelled
     slot. Orders, music and clocks are the half that the cutter was not tuned on. The talk is read sentences
-    that Deep Speech never heard, and there is one café. Half of the wake phrases are Picovoice's recordings,
-    which Deep Speech trained on; the others, and the negations ("please don't"), are Piper's voices.
+    that Deep Speech never heard, and there is one café. The wake phrases are Picovoice's recordings,
+    which Deep Speech trained on. The negations ("please don't") are Piper's voices.
     """
     home = Home(data, orders, tuning)
     guard = Guard(model=bundle, commands=home.grammar, seed=0)
