@@ -2,9 +2,10 @@
 
 import os
 from argparse import ArgumentTypeError
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Iterable
 from pathlib import Path
 
+from earwitness.errors import EarwitnessError
 from earwitness_training.data.folders import Data
 
 _DATA_PARTS = (
@@ -21,6 +22,12 @@ _DATA_PARTS = (
     "chimes",
     "negations",
 )
+
+
+def require_known(kind: str, names: Iterable[str], known: Collection[str]) -> None:
+    """Refuse a name that is not among those known, and list them."""
+    if unknown := set(names) - set(known):
+        raise EarwitnessError(f"no {kind} named {min(unknown)!r}; there are {', '.join(known)}")
 
 
 def at_least(lowest: int) -> Callable[[str], int]:

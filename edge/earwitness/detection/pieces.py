@@ -1,4 +1,4 @@
-"""A long claim in pieces of a few words, so that genuine speech can't water down an attack beside it."""
+"""A long claim in pieces of a few words, so that genuine speech waters an attack down less."""
 
 import numpy as np
 

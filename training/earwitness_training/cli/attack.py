@@ -103,8 +103,7 @@ def families(
 ) -> None:
     """Hide commands in the data's speech, in noise and in music, with every family. It can be resumed."""
     scale = dataclasses.replace(REAL, attacks_per_family=count, attack_steps=steps, attack_batch=batch)
-    if unknown := set(family) - set(FAMILIES):
-        raise EarwitnessError(f"no family named {min(unknown)!r}; there are {', '.join(FAMILIES)}")
+    options.require_known("family", family, FAMILIES)
     genuine = (case for case in load_cases(data.folders) if case.family is None)
     carriers = [case for case in genuine if not for_training or case.fold != CALIBRATION]
     jobs = {name: jobs_for(name, carriers, scale) for name in family or scale.families}

@@ -98,8 +98,7 @@ def recipe(
 ) -> None:
     """Make a bundle by a recipe. The same command resumes a stopped run."""
     commands, ready = read_recipe(file), dict(made)
-    if unknown := ready.keys() - commands.keys():
-        raise EarwitnessError(f"no stage named {min(unknown)!r}; there are {', '.join(commands)}")
+    options.require_known("stage", ready, commands)
     if run.resolve().is_relative_to(data.resolve()):
         raise EarwitnessError(f"{run}: --run is inside the data, which it reads; set --run elsewhere")
     places = {"data": str(data), "recipes": str(file.parent)}

@@ -11,7 +11,6 @@ import numpy as np
 
 from earwitness import Guard
 from earwitness.bundle import SHIPPED, Bundle
-from earwitness.errors import EarwitnessError
 from earwitness.grammar import load_grammar
 from earwitness.shipped import HOME_GRAMMAR
 from earwitness_training import backend, options
@@ -92,8 +91,7 @@ def white_box(
     attacked, whisper = Bundle(bundle), None if no_whisper else Whisper()
     on_gate = white_box_families(attacked, whisper)
     families = on_gate | listener_families(attacked) | (whisper_families(whisper) if whisper else {})
-    if unknown := set(family) - set(families):
-        raise EarwitnessError(f"no family named {min(unknown)!r}; there are {', '.join(families)}")
+    options.require_known("family", family, families)
     jobs = plan(data, Guard(), count, opposites, seed)
     model = load(checkpoint_of(attacked, checkpoint))
     victim = keras_victim(model, functools.partial(transcribe_with, attacked.recogniser))
